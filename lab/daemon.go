@@ -1,0 +1,59 @@
+package lab
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"cdcwatch/lab/install"
+)
+
+// Build builds the daemon into dir and returns its path. It works from any folder of the module.
+func Build(ctx context.Context, dir string) (string, error) {
+	binary, err := filepath.Abs(filepath.Join(dir, "cdcwatch"))
+	if err != nil {
+		return "", err
+	}
+	_, err = install.Program{Path: "go"}.Run(ctx, "", "build", "-o", binary, "cdcwatch/cmd/cdcwatch")
+	return binary, err
+}
+
+// Daemon is a running cdcwatch.
+type Daemon struct{ process *process }
+
+// StartDaemon runs the daemon until Stop or Kill. It does not wait for it to be ready.
+// Each run logs to a new file beside the config.
+func StartDaemon(ctx context.Context, binary, configPath string) (*Daemon, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	log, err := os.CreateTemp(filepath.Dir(configPath), "cdcwatch-*.log")
+	if err != nil {
+		return nil, err
+	}
+	if err := log.Close(); err != nil {
+		return nil, err
+	}
+	started, err := startProcess("cdcwatch", log.Name(), install.Program{Path: binary}, "run", "--config", configPath)
+	if err != nil {
+		return nil, err
+	}
+	return &Daemon{started}, nil
+}
+
+// Log returns all that this run has printed.
+func (d *Daemon) Log() string { return d.process.log() }
+
+// Exited reports whether the daemon has ended.
+func (d *Daemon) Exited() bool { return d.process.exited() }
+
+// Kill ends the daemon with SIGKILL and waits until it is gone.
+func (d *Daemon) Kill() { d.process.kill() }
+
+// Stop sends SIGTERM, waits, and returns the exit error. After a minute it kills the daemon.
+func (d *Daemon) Stop() error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	return d.process.terminate(ctx)
+}

@@ -1,0 +1,121 @@
+// Package lab runs real MySQL clusters, Kafka, Kafka Connect with Debezium, and DNS on loopback,
+// without root or containers. It stages failovers, and audits what reached Kafka.
+//
+// It serves the tests and the demo, runs on Linux, and is never linked into the daemon.
+package lab
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"cdcwatch/lab/install"
+)
+
+// Options configure a lab.
+type Options struct {
+	Versions Versions
+	// Progress gets a line for each thing that is installed. It may be nil.
+	Progress io.Writer
+}
+
+// Lab is a DNS server, a Kafka broker and a Connect worker, and whatever is started through it.
+// Its methods may be called from parallel tests.
+type Lab struct {
+	// Versions are the full versions in use. MySQL is "mariadb" for MariaDB.
+	Versions Versions
+	DNS      *DNS
+	Broker   *Broker
+	Worker   *Worker
+
+	dir      string
+	cache    *install.Cache
+	programs programs
+	serial   atomic.Int64
+	parts    closers
+}
+
+// Start installs what is missing and starts a lab. Ctx bounds the start only.
+func Start(ctx context.Context, options Options) (*Lab, error) {
+	cache, err := install.Open(options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	l := &Lab{cache: cache}
+	if l.Versions, l.programs, err = findPrograms(ctx, cache, options.Versions); err != nil {
+		return nil, err
+	}
+	if l.dir, err = os.MkdirTemp("", "cdcwatch-lab-"); err != nil {
+		return nil, err
+	}
+	l.parts.add(func() { l.remove(l.dir) })
+	if err := l.startServers(ctx); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Lab) startServers(ctx context.Context) (err error) {
+	if l.DNS, err = StartDNS(l.dir); err != nil {
+		return err
+	}
+	l.parts.add(l.DNS.Close)
+	if l.Broker, err = l.launchBroker(ctx); err != nil {
+		return err
+	}
+	// The worker waits for the broker by itself, so the two can load side by side.
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return l.Broker.waitReady(ctx) })
+	group.Go(func() (err error) {
+		l.Worker, err = l.StartWorker(ctx, WorkerOptions{})
+		return err
+	})
+	return group.Wait()
+}
+
+// Close ends every process of the lab and removes its folder.
+func (l *Lab) Close() {
+	// With the broker gone first, closing clusters know not to delete their connectors.
+	if l.Broker != nil {
+		l.Broker.process.kill()
+	}
+	l.parts.close()
+}
+
+func (l *Lab) remove(dir string) {
+	if err := os.RemoveAll(dir); err != nil {
+		l.cache.Say("could not clean up: %v", err)
+	}
+}
+
+// closers is a stack of clean-ups. One that is added after close runs at once.
+type closers struct {
+	mu     sync.Mutex
+	stack  []func()
+	closed bool
+}
+
+func (c *closers) add(cleanUp func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		cleanUp()
+		return
+	}
+	c.stack = append(c.stack, cleanUp)
+}
+
+func (c *closers) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, cleanUp := range slices.Backward(c.stack) {
+		cleanUp()
+	}
+	c.stack, c.closed = nil, true
+}
