@@ -157,18 +157,27 @@ func (c *Cluster) crown(ctx context.Context, to *Host, followers []*Host) error 
 	if err := to.StopReplication(ctx); err != nil {
 		return err
 	}
-	at, err := to.position(ctx)
+	at, err := c.openForWrites(ctx, to)
 	if err != nil {
 		return err
 	}
-	if err := to.Exec(ctx, "SET GLOBAL read_only=OFF"); err != nil {
-		return err
-	}
-	c.setMaster(handover{to, at})
 	if err := followAll(ctx, followers, to, at); err != nil {
 		return err
 	}
 	return to.admin(ctx, "RESET SLAVE ALL")
+}
+
+// openForWrites passes the master role on, and returns where the new master's own writes begin.
+func (c *Cluster) openForWrites(ctx context.Context, to *Host) (position, error) {
+	at, err := to.position(ctx)
+	if err != nil {
+		return at, err
+	}
+	if err := to.Exec(ctx, "SET GLOBAL read_only=OFF"); err != nil {
+		return at, err
+	}
+	c.setMaster(handover{to, at})
+	return at, nil
 }
 
 func followAll(ctx context.Context, followers []*Host, source *Host, from position) error {
