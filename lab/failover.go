@@ -209,7 +209,7 @@ func (c *Cluster) Rejoin(ctx context.Context, host *Host) error {
 	case c.gtid:
 		return host.follow(ctx, master, position{})
 	case status["Master_Host"] == master.IP:
-		return host.admin(ctx, "SET GLOBAL read_only=ON", "START SLAVE")
+		return host.StartReplication(ctx)
 	}
 	return fmt.Errorf("%s missed a change of master, and without GTID its place in the new binlog is unknown", host)
 }

@@ -7,7 +7,6 @@ package lab
 import (
 	"context"
 	"io"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,10 +49,6 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	if l.Versions, l.programs, err = findPrograms(ctx, cache, options.Versions); err != nil {
 		return nil, err
 	}
-	if l.dir, err = os.MkdirTemp("", "cdcwatch-lab-"); err != nil {
-		return nil, err
-	}
-	l.parts.add(func() { l.remove(l.dir) })
 	if err := l.startServers(ctx); err != nil {
 		l.Close()
 		return nil, err
@@ -62,6 +57,10 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 }
 
 func (l *Lab) startServers(ctx context.Context) (err error) {
+	l.removeAbandonedFolders()
+	if err := l.makeFolder(); err != nil {
+		return err
+	}
 	if l.DNS, err = StartDNS(l.dir); err != nil {
 		return err
 	}
@@ -86,12 +85,6 @@ func (l *Lab) Close() {
 		l.Broker.process.kill()
 	}
 	l.parts.close()
-}
-
-func (l *Lab) remove(dir string) {
-	if err := os.RemoveAll(dir); err != nil {
-		l.cache.Say("could not clean up: %v", err)
-	}
 }
 
 // closers is a stack of clean-ups. One that is added after close runs at once.

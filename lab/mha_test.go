@@ -39,6 +39,7 @@ func TestMHASwitchesAndFailsOver(t *testing.T) {
 	manager, err := s.StartMHA(s.ctx)
 	s.must(err)
 	s.must(connector.Stop(s.ctx))
+	s.must(s.Sync(s.ctx))
 	second.Kill()
 	s.must(manager.WaitFailover(s.ctx))
 	if s.Master() == second {

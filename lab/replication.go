@@ -77,11 +77,29 @@ func (h *Host) StopReceiving(ctx context.Context) error { return h.admin(ctx, "S
 func (h *Host) StopApplying(ctx context.Context) error { return h.admin(ctx, "STOP SLAVE SQL_THREAD") }
 
 // StartReplication starts whichever replication threads are stopped.
-func (h *Host) StartReplication(ctx context.Context) error { return h.admin(ctx, "START SLAVE") }
+func (h *Host) StartReplication(ctx context.Context) error {
+	if err := h.admin(ctx, "START SLAVE"); err != nil || !h.cluster.Master().Live() {
+		return err
+	}
+	return Until(ctx, h.IP+" to reach its source", func() (bool, error) {
+		status, err := h.status(ctx, "SLAVE")
+		return err == nil && (receiving(status) || status.number("Last_IO_Errno") != 0), err
+	})
+}
+
+// receiving is stricter than Slave_IO_Running, which says Yes while the thread still questions its
+// source. If the source freezes in that moment, STOP SLAVE hangs for up to a minute.
+func receiving(status row) bool {
+	state := status["Slave_IO_State"]
+	return strings.HasSuffix(state, "to send event") || strings.HasPrefix(state, "Queueing")
+}
 
 // Delay keeps a replica behind its source by whole seconds. Zero ends that.
 func (h *Host) Delay(ctx context.Context, delay time.Duration) error {
-	return h.admin(ctx, "STOP SLAVE", fmt.Sprintf("CHANGE MASTER TO MASTER_DELAY=%d", delay/time.Second), "START SLAVE")
+	if err := h.admin(ctx, "STOP SLAVE", fmt.Sprintf("CHANGE MASTER TO MASTER_DELAY=%d", delay/time.Second)); err != nil {
+		return err
+	}
+	return h.StartReplication(ctx)
 }
 
 // PurgeBinlogs starts a new binlog file and removes all older ones. A server keeps a file that a
@@ -131,7 +149,7 @@ func (h *Host) follow(ctx context.Context, source *Host, from position) error {
 	}
 	h.setSuccessor(nil)
 	return h.waitReplica(ctx, "connect to "+source.IP, func(status row) (bool, error) {
-		return status["Slave_IO_Running"] == "Yes" && status["Slave_SQL_Running"] == "Yes", nil
+		return receiving(status) && status["Slave_SQL_Running"] == "Yes", nil
 	})
 }
 
