@@ -1,0 +1,167 @@
+package model
+
+// Code names a kind of finding or event.
+type Code string
+
+// About a MySQL cluster, a Connect cluster or cdcwatch itself.
+const (
+	Failover            Code = "failover"
+	Switchover          Code = "switchover"
+	CannotObserve       Code = "cannot_observe"
+	HostUnreachable     Code = "host_unreachable"
+	MissingGrant        Code = "missing_grant"
+	MasterDown          Code = "master_down"
+	SplitBrain          Code = "split_brain"
+	NameMismatch        Code = "name_mismatch"
+	ReplicaNameOnMaster Code = "replica_name_on_master"
+	MHANotWatching      Code = "mha_not_watching"
+	GroupDetached       Code = "group_detached"
+	GroupDrift          Code = "group_drift"
+	StateUnwritable     Code = "state_unwritable"
+)
+
+// About a connector.
+const (
+	ConnectorMoved     Code = "connector_moved"
+	Restarted          Code = "restarted"
+	RestartFailed      Code = "restart_failed"
+	Fenced             Code = "fenced"
+	Drift              Code = "drift"
+	Detached           Code = "detached"
+	TaskFailed         Code = "task_failed"
+	SourceStale        Code = "source_stale"
+	RestartBlocked     Code = "restart_blocked"
+	LeftStopped        Code = "left_stopped"
+	PhantomEvents      Code = "phantom_events"
+	RowsAtRisk         Code = "rows_at_risk"
+	UnsafeReconnect    Code = "unsafe_reconnect"
+	AttachmentUnknown  Code = "attachment_unknown"
+	UnmatchedConnector Code = "unmatched_connector"
+	ConfigPlaceholder  Code = "config_placeholder"
+	HealUnavailable    Code = "heal_unavailable"
+	FailoverUnsafe     Code = "failover_unsafe"
+	OffsetExpiring     Code = "offset_expiring"
+)
+
+// NeedsAck reports whether the finding is about past loss, and stays until someone acknowledges it.
+func (c Code) NeedsAck() bool { return c == PhantomEvents || c == UnsafeReconnect }
+
+// Entry describes one code.
+type Entry struct {
+	Code     Code
+	Severity Severity
+	// Event is set for what has no duration.
+	Event    bool
+	Meaning  string
+	NextStep string
+}
+
+// Entry looks the code up in the catalogue.
+func (c Code) Entry() Entry {
+	for _, entry := range Catalogue() {
+		if entry.Code == c {
+			return entry
+		}
+	}
+	return Entry{Code: c, Severity: Warning}
+}
+
+// Catalogue lists every code. Logs, alerts and the runbook all draw on it.
+func Catalogue() []Entry {
+	return []Entry{
+		{MasterDown, Critical, false,
+			"The master does not answer and its replicas have lost it too, or no host is writable.",
+			"Check MHA's manager log. Connectors can follow once a new master is writable and the names have moved."},
+		{SplitBrain, Critical, false,
+			"A host other than the master is writable and replicates from nobody.",
+			"Set read_only on the host that is not the master, then compare its gtid_executed with the master's before it rejoins."},
+		{NameMismatch, Critical, false,
+			"The master name has led elsewhere than the master for longer than its TTL.",
+			"Point the master name at the master. Check the hook that moves it."},
+		{Detached, Critical, false,
+			"Connect says RUNNING, but no host has a dump thread for the connector.",
+			"Heal mode moves it once that is safe. Otherwise run cdcwatch move; a plain task restart can lose rows."},
+		{GroupDetached, Critical, false,
+			"Connectors that share a MySQL user have fewer dump threads than running tasks, and it is not known which lack one.",
+			"Heal mode moves them one at a time until none is missing. Otherwise run cdcwatch move on each."},
+		{TaskFailed, Critical, false,
+			"The connector's task has failed. Connect never restarts it.",
+			"Read the cause. Heal mode moves it if that can help; otherwise fix the cause and run cdcwatch move."},
+		{SourceStale, Critical, false,
+			"The host that the connector reads no longer gets the master's changes.",
+			"Repair replication on that host, or point the connector's name at a healthy one."},
+		{LeftStopped, Critical, false,
+			"cdcwatch stopped the connector, and it is not safe to resume.",
+			"Clear the cause; the move then goes on by itself."},
+		{PhantomEvents, Critical, false,
+			"The connector emitted transactions that died with an old master. Kafka holds rows that the database does not.",
+			"Read those transactions in the old master's binlog, correct the consumers, then run cdcwatch ack."},
+		{RowsAtRisk, Critical, false,
+			"The connector is losing rows where it reads, or will when Debezium reconnects by itself.",
+			"Stop the connector, clear the cause, then run cdcwatch move. Heal mode stops it for you."},
+		{UnsafeReconnect, Critical, false,
+			"The connector changed host without cdcwatch, in a way that may have skipped rows.",
+			"Compare Kafka with the database from the offset given, snapshot the tables again if rows are missing, then run cdcwatch ack."},
+		{StateUnwritable, Critical, false,
+			"cdcwatch cannot save its state. Alerts still go out, but no move takes its next step.",
+			"Free space in state_dir, or fix its permissions."},
+		{Fenced, Critical, true,
+			"cdcwatch stopped a connector that would have lost rows by itself.",
+			"Do not resume it by hand. cdcwatch resumes it when that is safe, and raises left_stopped until then."},
+
+		{Drift, Warning, false,
+			"The connector's name now leads to a better host than it reads, or it reads a host that its policy does not allow.",
+			"Heal mode moves it once that is safe. Otherwise run cdcwatch move; a plain task restart can lose rows."},
+		{GroupDrift, Warning, false,
+			"Of connectors that share a MySQL user, some read a host that is wrong for all of them, and it is not known which.",
+			"Heal mode moves them one at a time until none is left there. Otherwise run cdcwatch move on each."},
+		{RestartBlocked, Warning, false,
+			"The connector needs a move, and cdcwatch will not make it.",
+			"Clear the cause; the move then starts by itself."},
+		{CannotObserve, Warning, false,
+			"cdcwatch cannot see a MySQL cluster, its master, one of its names, or a Connect cluster. It does not act on what it cannot see.",
+			"Check the network, DNS and login from the host that runs cdcwatch."},
+		{HostUnreachable, Warning, false,
+			"A host other than the master does not answer. Info when no name leads to it and the config does not list it.",
+			"Bring the host back. If it is gone for good, take it out of DNS and hosts; it is forgotten after a day."},
+		{MissingGrant, Warning, false,
+			"cdcwatch's MySQL user lacks PROCESS, so it cannot see dump threads.",
+			"Run the GRANT on the master."},
+		{AttachmentUnknown, Warning, false,
+			"The evidence leaves more than one answer to which host the connector reads. Info when every candidate is right for it.",
+			"Give each connector its own MySQL user, or set heartbeat.interval.ms. cdcwatch move also settles it."},
+		{UnmatchedConnector, Warning, false,
+			"A Debezium connector dials a host that belongs to no configured cluster, so it is not watched.",
+			"Add its cluster or host to the config, or set ignore: true for it under connectors."},
+		{ConfigPlaceholder, Warning, false,
+			"The connector's host, port or user is a placeholder that only the worker can resolve, so it is not watched.",
+			"Set hostname, port or user for it under connectors."},
+		{HealUnavailable, Warning, false,
+			"Heal mode is on, but something that a move may need is missing.",
+			"Provide it now, before a failover needs it."},
+		{FailoverUnsafe, Warning, false,
+			"The connector would not survive a failover to one of the replicas, or a restart where it is.",
+			"Run cdcwatch preflight, and clear the cause."},
+		{OffsetExpiring, Warning, false,
+			"The connector's tables are quiet, and the binlog at its stored offset will soon expire. Its next start would then fail.",
+			"Set heartbeat.interval.ms on the connector, or write to one of its tables."},
+		{Failover, Warning, true,
+			"Another host became master after the old one was lost.",
+			"Check that the names have moved and the connectors have followed. Start MHA's manager again."},
+		{RestartFailed, Warning, true,
+			"A move did not end with the connector streaming from the right host, or someone else took over.",
+			"Read the reason. Open findings say whether it will be tried again."},
+
+		{Switchover, Info, true,
+			"Another host became master in a planned switch.",
+			"Check that the names have moved and the connectors have followed."},
+		{ConnectorMoved, Info, true, "The connector reads another host than before, whoever moved it.", "None."},
+		{Restarted, Info, true, "cdcwatch moved the connector, and saw it streaming from the right host.", "None."},
+		{ReplicaNameOnMaster, Info, false,
+			"The replica name leads to the master, although a healthy replica exists.",
+			"Point the replica name at a replica, unless that replica is being drained."},
+		{MHANotWatching, Info, false,
+			"MHA's manager was watching the master and has stopped. It exits after every failover.",
+			"Start masterha_manager again, and remove its failover.complete file if another failover is to be allowed."},
+	}
+}

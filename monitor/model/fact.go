@@ -1,0 +1,73 @@
+// Package model holds what cdcwatch knows and says: facts, GTID sets, policies
+// and the catalogue of findings. It does no I/O.
+package model
+
+import "time"
+
+// Fact is one answer from the outside world, or the reason there is none.
+// The zero Fact has never been asked for.
+type Fact[T any] struct {
+	Value T
+	// At is when the question was sent, so Value is at least this new.
+	At    time.Time
+	Fault *Fault
+}
+
+// Known reports whether Value holds an answer.
+func (f Fact[T]) Known() bool { return !f.At.IsZero() && f.Fault == nil }
+
+// KnownSince reports whether Value answers a question sent at t or later.
+func (f Fact[T]) KnownSince(t time.Time) bool { return f.Known() && !f.At.Before(t) }
+
+// Why says why the fact is not known.
+func (f Fact[T]) Why() string {
+	if f.Fault != nil {
+		return f.Fault.Text
+	}
+	return "not read yet"
+}
+
+// Resolution is where a name leads.
+type Resolution struct {
+	// Addresses are sorted, each an IP and a port.
+	Addresses []string
+	// Aliases are the names that its CNAME records led through.
+	Aliases []string
+	TTL     time.Duration
+}
+
+// Facts is one look at a cluster and its connectors.
+type Facts struct {
+	// Names is keyed by name and port.
+	Names map[string]Fact[Resolution]
+	// Servers is keyed by IP and port.
+	Servers    map[string]Fact[Server]
+	Connectors []ConnectorFacts
+	// Unlisted names the Connect clusters whose list of connectors is not known.
+	Unlisted map[string]bool
+	Commands []Command
+	// StoreFault is why memory cannot be saved. A step that cannot be stored is not taken.
+	StoreFault *Fault
+	// Draining is set while the daemon shuts down: moves finish, and none begins.
+	Draining bool
+	// OrdersOnly is set when only the moves that an operator asks for may begin.
+	OrdersOnly bool
+}
+
+// ConnectorFacts is all that has been read about one connector.
+type ConnectorFacts struct {
+	Connector
+	Policy ConnectorPolicy
+	Status Fact[Status]
+	Offset Fact[Offset]
+	// HistoryAccess is the outcome of a trial read of the schema history topic.
+	HistoryAccess Fact[struct{}]
+	History       Fact[[]HistoryRecord]
+	// Worker is the outcome of a dial to the worker that runs the task. Its value is that worker's id.
+	Worker Fact[string]
+	Walks  Fact[[]Walk]
+	// Writing is set while a request that changes the connector is under way.
+	Writing bool
+	// Reply is the outcome of the last such request. Its value is when it ended.
+	Reply Fact[time.Time]
+}

@@ -1,0 +1,288 @@
+package model
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+)
+
+// GTIDSet is an immutable set of transactions. The zero value is empty.
+//
+// MySQL numbers transactions per source: a UUID and perhaps a tag. MariaDB
+// numbers them per domain and names only the last, so here its source is
+// "domain-server" and "0-1-9" stands for all that server 1 wrote in domain 0
+// up to 9. Keeping the server makes a fork visible.
+type GTIDSet struct {
+	spans map[string]mysql.IntervalSlice
+}
+
+const uuidLength = 36
+
+func isMariaDB(source string) bool { return len(source) < uuidLength }
+
+// ParseGTIDSet reads a set in MySQL's or MariaDB's notation.
+func ParseGTIDSet(text string) (GTIDSet, error) {
+	set := GTIDSet{spans: map[string]mysql.IntervalSlice{}}
+	for part := range strings.SplitSeq(text, ",") {
+		part = strings.TrimSpace(part)
+		if part == "" {
+			continue
+		}
+		parse := set.addMariaDB
+		if strings.Contains(part, ":") {
+			parse = set.addMySQL
+		}
+		if err := parse(part); err != nil {
+			return GTIDSet{}, fmt.Errorf("GTID set %.80q: %w", part, err)
+		}
+	}
+	return set, nil
+}
+
+func (s GTIDSet) addMySQL(text string) error {
+	parsed, err := mysql.ParseMysqlGTIDSet(text)
+	if err != nil {
+		return err
+	}
+	for id, tags := range *parsed.(*mysql.MysqlGTIDSet) {
+		for tag, spans := range tags {
+			s.add(strings.TrimSuffix(id.String()+":"+tag.String(), ":"), spans...)
+		}
+	}
+	return nil
+}
+
+// addMariaDB also reads the "0-1-7..9" that String writes for part of a source.
+func (s GTIDSet) addMariaDB(text string) error {
+	text, lastText, isRange := strings.Cut(text, "..")
+	gtid, err := mysql.ParseMariadbGTID(text)
+	if err != nil {
+		return err
+	}
+	first, last := int64(1), int64(gtid.SequenceNumber)
+	if isRange {
+		first = last
+		if last, err = strconv.ParseInt(lastText, 10, 64); err != nil {
+			return err
+		}
+	}
+	if last >= first {
+		s.add(fmt.Sprintf("%d-%d", gtid.DomainID, gtid.ServerID), mysql.Interval{Start: first, Stop: last + 1})
+	}
+	return nil
+}
+
+func (s GTIDSet) add(source string, spans ...mysql.Interval) {
+	if len(spans) > 0 {
+		s.spans[source] = slices.Concat(s.spans[source], spans).Normalize()
+	}
+}
+
+// mapSpans builds a new set from what keep leaves of each source.
+func (s GTIDSet) mapSpans(keep func(source string, spans mysql.IntervalSlice) mysql.IntervalSlice) GTIDSet {
+	var out GTIDSet
+	for source, spans := range s.spans {
+		if kept := keep(source, spans); len(kept) > 0 {
+			if out.spans == nil {
+				out.spans = map[string]mysql.IntervalSlice{}
+			}
+			out.spans[source] = kept
+		}
+	}
+	return out
+}
+
+// subtract takes two sorted lists of disjoint spans.
+func subtract(spans, cuts mysql.IntervalSlice) mysql.IntervalSlice {
+	var out mysql.IntervalSlice
+	for _, span := range spans {
+		for len(cuts) > 0 && cuts[0].Stop <= span.Start {
+			cuts = cuts[1:]
+		}
+		for _, cut := range cuts {
+			if cut.Start >= span.Stop {
+				break
+			}
+			if cut.Start > span.Start {
+				out = append(out, mysql.Interval{Start: span.Start, Stop: cut.Start})
+			}
+			span.Start = cut.Stop
+		}
+		if span.Start < span.Stop {
+			out = append(out, span)
+		}
+	}
+	return out
+}
+
+// Empty reports whether the set holds no transaction.
+func (s GTIDSet) Empty() bool { return len(s.spans) == 0 }
+
+// Equal reports whether both sets hold the same transactions.
+func (s GTIDSet) Equal(o GTIDSet) bool { return maps.EqualFunc(s.spans, o.spans, slices.Equal) }
+
+// Contains reports whether every transaction of o is in s.
+func (s GTIDSet) Contains(o GTIDSet) bool { return o.Minus(s).Empty() }
+
+// Minus returns the transactions of s that are not in o.
+func (s GTIDSet) Minus(o GTIDSet) GTIDSet {
+	return s.mapSpans(func(source string, spans mysql.IntervalSlice) mysql.IntervalSlice {
+		return subtract(spans, o.spans[source])
+	})
+}
+
+// Union returns the transactions that are in either set.
+func (s GTIDSet) Union(o GTIDSet) GTIDSet {
+	out := GTIDSet{spans: make(map[string]mysql.IntervalSlice, len(s.spans))}
+	maps.Copy(out.spans, s.spans)
+	for source, spans := range o.spans {
+		out.add(source, spans...)
+	}
+	return out
+}
+
+// After returns the transactions of s that a server sends to a client at offset.
+func (s GTIDSet) After(offset GTIDSet) GTIDSet {
+	return s.mapSpans(func(source string, spans mysql.IntervalSlice) mysql.IntervalSlice {
+		if isMariaDB(source) {
+			return subtract(spans, mysql.IntervalSlice{{Start: 0, Stop: offset.next(source)}})
+		}
+		return subtract(spans, offset.spans[source])
+	})
+}
+
+// next is the number that follows the source's last, or on MariaDB its domain's last.
+func (s GTIDSet) next(source string) int64 {
+	domain, _, _ := strings.Cut(source, "-")
+	next := int64(1)
+	for other, spans := range s.spans {
+		if other == source || isMariaDB(source) && strings.HasPrefix(other, domain+"-") {
+			next = max(next, spans[len(spans)-1].Stop)
+		}
+	}
+	return next
+}
+
+// Next returns the one transaction that origin wrote after those in s.
+func (s GTIDSet) Next(origin HostID) GTIDSet {
+	source := string(origin)
+	if isMariaDB(source) {
+		domain := "0"
+		for _, other := range slices.Sorted(maps.Keys(s.spans)) {
+			if originOf(other) == origin {
+				domain, _, _ = strings.Cut(other, "-")
+			}
+		}
+		source = domain + "-" + source
+	}
+	next := s.next(source)
+	return GTIDSet{spans: map[string]mysql.IntervalSlice{source: {{Start: next, Stop: next + 1}}}}
+}
+
+func originOf(source string) HostID {
+	if isMariaDB(source) {
+		return HostID(source[strings.Index(source, "-")+1:])
+	}
+	return HostID(source[:uuidLength])
+}
+
+// Origins lists, sorted, the hosts that first wrote the set's transactions.
+func (s GTIDSet) Origins() []HostID {
+	var origins []HostID
+	for source := range s.spans {
+		origins = append(origins, originOf(source))
+	}
+	slices.Sort(origins)
+	return slices.Compact(origins)
+}
+
+// From returns the transactions whose origin passes the test.
+func (s GTIDSet) From(keep func(HostID) bool) GTIDSet {
+	return s.mapSpans(func(source string, spans mysql.IntervalSlice) mysql.IntervalSlice {
+		if keep(originOf(source)) {
+			return spans
+		}
+		return nil
+	})
+}
+
+// Of returns the transactions of one origin.
+func (s GTIDSet) Of(origin HostID) GTIDSet {
+	return s.From(func(id HostID) bool { return id == origin })
+}
+
+// Tagged reports whether the set holds tagged GTIDs.
+func (s GTIDSet) Tagged() bool {
+	for source := range s.spans {
+		if len(source) > uuidLength {
+			return true
+		}
+	}
+	return false
+}
+
+// Count is the number of transactions. On MariaDB it is an upper bound.
+func (s GTIDSet) Count() (n int64) {
+	for _, spans := range s.spans {
+		for _, span := range spans {
+			n += span.Stop - span.Start
+		}
+	}
+	return n
+}
+
+// All yields each transaction's GTID, in order.
+func (s GTIDSet) All() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, source := range slices.Sorted(maps.Keys(s.spans)) {
+			separator := ":"
+			if isMariaDB(source) {
+				separator = "-"
+			}
+			for _, span := range s.spans[source] {
+				for n := span.Start; n < span.Stop; n++ {
+					if !yield(source + separator + strconv.FormatInt(n, 10)) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// String writes the set as Debezium does, with a single transaction as "uuid:1-1".
+func (s GTIDSet) String() string {
+	var parts []string
+	for _, source := range slices.Sorted(maps.Keys(s.spans)) {
+		if isMariaDB(source) {
+			for _, span := range s.spans[source] {
+				if span.Start == 1 {
+					parts = append(parts, fmt.Sprintf("%s-%d", source, span.Stop-1))
+				} else {
+					parts = append(parts, fmt.Sprintf("%s-%d..%d", source, span.Start, span.Stop-1))
+				}
+			}
+			continue
+		}
+		text := []byte(source)
+		for _, span := range s.spans[source] {
+			text = fmt.Appendf(text, ":%d-%d", span.Start, span.Stop-1)
+		}
+		parts = append(parts, string(text))
+	}
+	return strings.Join(parts, ",")
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (s GTIDSet) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *GTIDSet) UnmarshalText(text []byte) (err error) {
+	*s, err = ParseGTIDSet(string(text))
+	return err
+}

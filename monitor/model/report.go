@@ -1,0 +1,106 @@
+package model
+
+import "time"
+
+// Report is the status document of the API, status --json and check --json.
+type Report struct {
+	Time       time.Time         `json:"time"`
+	Clusters   []ClusterReport   `json:"clusters"`
+	Connectors []ConnectorReport `json:"connectors"`
+	Findings   []Finding         `json:"findings"`
+}
+
+// Role is what a host is to its cluster.
+type Role string
+
+// The roles.
+const (
+	RoleMaster  Role = "master"
+	RoleReplica Role = "replica"
+	// RoleStale is a host that answers but does not get the master's changes.
+	RoleStale   Role = "stale"
+	RoleUnknown Role = "unknown"
+)
+
+// ClusterReport describes one MySQL cluster.
+type ClusterReport struct {
+	Name   string       `json:"name"`
+	Master *string      `json:"master"`
+	Hosts  []HostReport `json:"hosts"`
+}
+
+// HostReport describes one host.
+type HostReport struct {
+	Address   string `json:"address"`
+	Role      Role   `json:"role"`
+	ID        HostID `json:"id,omitempty"`
+	Version   string `json:"version,omitempty"`
+	Reachable bool   `json:"reachable"`
+	Healthy   bool   `json:"healthy"`
+	// Names are those of the cluster's names that lead here.
+	Names   []string `json:"names,omitempty"`
+	Problem string   `json:"problem,omitempty"`
+}
+
+// Stream is what is known of a connector's binlog connection.
+type Stream string
+
+// The states of a stream.
+const (
+	StreamAttached Stream = "attached"
+	StreamDetached Stream = "detached"
+	StreamStarting Stream = "starting"
+	StreamSnapshot Stream = "snapshot"
+	// StreamNone is for a connector that is not running, and so needs no stream.
+	StreamNone    Stream = "none"
+	StreamUnknown Stream = "unknown"
+)
+
+// ConnectorReport describes one connector.
+type ConnectorReport struct {
+	ID           ConnectorID `json:"id"`
+	Name         string      `json:"name"`
+	Cluster      string      `json:"cluster"`
+	Attached     *string     `json:"attached"`
+	AttachedRole Role        `json:"attached_role"`
+	// Evidence says how Attached is known.
+	Evidence string `json:"evidence,omitempty"`
+	// Candidates are the hosts that it may be reading, when that is not known.
+	Candidates []string `json:"candidates,omitempty"`
+	State      State    `json:"state"`
+	Stream     Stream   `json:"stream"`
+	Dials      string   `json:"dials"`
+	// Landing is where a move would send it now.
+	Landing []string `json:"landing,omitempty"`
+	Policy  Attach   `json:"policy,omitempty"`
+	Mode    Mode     `json:"mode"`
+	Offset  string   `json:"offset,omitempty"`
+	// Gates answer "would a move be safe now?".
+	Gates Verdicts `json:"gates,omitempty"`
+	// Move is the step of the move under way.
+	Move     string      `json:"move,omitempty"`
+	LastMove *MoveResult `json:"last_move,omitempty"`
+}
+
+// MoveResult is how a move, or a request for one, ended.
+type MoveResult struct {
+	Time    time.Time `json:"time"`
+	OK      bool      `json:"ok"`
+	Summary string    `json:"summary"`
+}
+
+// Level is that of the most urgent finding.
+func (r Report) Level() (level int) {
+	for _, f := range r.Findings {
+		level = max(level, f.Severity.Level())
+	}
+	return level
+}
+
+// Forecast answers whether one connector would survive one event.
+type Forecast struct {
+	Connector string `json:"connector"`
+	// Host is the new master, or for a restart the landing host.
+	Host  string   `json:"host"`
+	Gates Verdicts `json:"gates"`
+}

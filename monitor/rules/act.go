@@ -1,0 +1,178 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/gate"
+	"cdcwatch/monitor/rules/move"
+	"cdcwatch/monitor/rules/topology"
+)
+
+const (
+	// justRead is how old Connect's answers may be when a move begins on them.
+	justRead = time.Second
+	// waitPatience is how long a gate may say "wait" before people are told.
+	waitPatience = 10 * time.Second
+	// cured is how long a connector must stream in place before its troubles are forgotten.
+	cured = time.Minute
+)
+
+// act begins a move if one is needed and allowed, and takes the one under way further.
+func (c *connector) act() {
+	c.findings = append(c.findings, c.pastLoss()...)
+	c.view.Track(&c.wellSince, c.Move == nil && c.stream == model.StreamAttached && c.need() == "")
+	if !c.wellSince.IsZero() {
+		c.Pace.Yielded, c.lastNote = "", ""
+		if c.view.Lasted(c.wellSince, cured) {
+			c.Pace.Tried = ""
+		}
+	}
+	if c.Move == nil {
+		c.watchAbandoned()
+		c.plan()
+	}
+	if c.Move != nil {
+		c.advance()
+	}
+}
+
+// need says why the connector should be moved, or is empty.
+func (c *connector) need() string {
+	status := c.Status.Value
+	switch {
+	case !c.Status.Known() || status.Idle():
+		return ""
+	case status.Failed():
+		return "its task had failed"
+	case !status.Running():
+		return ""
+	case c.detached():
+		return "it had no dump thread"
+	case c.everyHost(c.placement.Improves):
+		return "it had drifted to " + topology.List(c.answer.Hosts())
+	case c.stream == model.StreamAttached && c.Rewind != nil:
+		return "it may have skipped rows"
+	case c.stream == model.StreamAttached && c.strandedOffset():
+		return "its offset held transactions that died with a master, so its next start would have failed"
+	}
+	return c.suspect
+}
+
+func (c *connector) strandedOffset() bool {
+	phantom, _ := gate.Strays(c.view, c.Offset.Value.GTIDs)
+	return c.Offset.KnownSince(c.changed) && !phantom.Minus(c.answer.Host.Server.Executed).Empty() && c.gateCase().NeedsHistory()
+}
+
+// failure identifies the task's failure by its cause, its offset and where it would start.
+func (c *connector) failure() string {
+	if !c.Status.Value.Failed() {
+		return ""
+	}
+	return fmt.Sprint(c.Status.Value.Cause, " at ", c.Offset.Value.Rewound(model.GTIDSet{}), " for ", c.placement.Lead.Hosts, " with ", c.Digest)
+}
+
+func (c *connector) mayAct() bool {
+	return c.Policy.Mode.Heals() && !c.view.Policy.OneLook && !c.facts.Draining && !c.facts.OrdersOnly && c.facts.StoreFault == nil
+}
+
+func (c *connector) plan() {
+	gc := c.gateCase()
+	if verdict, dangerous := c.danger(gc); dangerous && c.fence(gc, verdict) {
+		return
+	}
+	if c.Order != nil {
+		c.planOrder(gc)
+		return
+	}
+	reason := c.need()
+	if reason == "" {
+		return
+	}
+	c.eager = true
+	blocker, blocked := c.askGates(gc)
+	refusal := c.Pace.Refusal(c.view.Policy, c.failure())
+	switch {
+	case c.Status.Value.Failed() && c.Status.Value.Incurable != "":
+		c.block("a move does not cure this failure: "+c.Status.Value.Cause, c.advice(model.TaskFailed), 0)
+	case blocked && blocker.Outcome == model.Refuse:
+		c.block(blocker.String(), blocker.NextStep, time.Second)
+	case blocked && c.view.Unsettled == "":
+		c.block(blocker.String(), blocker.NextStep, waitPatience/2)
+	case blocked:
+	case !c.Policy.Mode.Heals():
+		c.noteOnce("would move the connector in heal mode", fmt.Sprintf("to %s, because %s", topology.List(c.placement.Lead.Hosts), reason), "move")
+	case refusal != "":
+		c.block(refusal, "Find out why, then run: "+model.CommandFor(model.CommandMove, c.Name), 0)
+	case gc.Plain() && c.Rewind != nil && !c.detached() && !c.Status.Value.Failed() && !c.everyHost(c.placement.Improves):
+		c.block("a task restart cannot take the offset back", "Stop it where its state is managed, and set its offset to "+c.Rewind.GTIDs.String()+".", 0)
+	case c.mayAct() && !c.view.Now.Before(c.Pace.NotBefore) && c.readyToBegin(gc):
+		c.Pace.Spend(c.view.Now, c.failure())
+		c.begin(gc, reason)
+	}
+}
+
+func (c *connector) askGates(gc gate.Case) (model.Verdict, bool) {
+	if gc.NeedsHistory() && !c.History.KnownSince(gc.HistoryAsOf()) && c.view.Now.Sub(c.History.At) > waitPatience/2 {
+		c.request(model.ReadHistory)
+	}
+	c.verdicts = gc.Evaluate()
+	return c.verdicts.Blocker()
+}
+
+// readyToBegin reports whether the gates passed on evidence from this very moment, and asks for it if not.
+func (c *connector) readyToBegin(gc gate.Case) bool {
+	c.Hurry = true
+	since := c.view.Now.Add(-justRead)
+	if c.Status.Value.Worker != "" && c.Worker.At.Before(since) && c.WorkerSeen == c.Status.Value.Worker {
+		c.request(model.ProbeWorker)
+	}
+	if c.Offset.At.Before(since) && !c.Connect.Before(3, 5) {
+		c.request(model.ReadOffset)
+		return false
+	}
+	workerChecked := c.WorkerSeen != c.Status.Value.Worker || c.WorkerSeen == "" || !c.Worker.At.Before(since.Add(-justRead))
+	return workerChecked && gc.Fresh() && !c.Writing && (!gc.Plain() || !c.yields())
+}
+
+// yields reports whether another connector of its user is starting. Two new threads at once cannot be told apart.
+func (c *connector) yields() bool {
+	return slices.ContainsFunc(c.connectors, func(other *connector) bool {
+		return other != c && other.User == c.User && other.Move != nil && other.Move.Seeking(c.view.Now)
+	})
+}
+
+func (c *connector) noteOnce(message, detail, key string) {
+	if c.lastNote != key {
+		c.lastNote = key
+		c.note(message, detail)
+	}
+}
+
+func (c *connector) block(why, nextStep string, patience time.Duration) {
+	if c.Policy.Mode.Heals() {
+		c.raise(model.RestartBlocked.About(c.Name, "it needs a move, but %s", why).Then(nextStep).After(patience))
+	} else if blocker, blocked := c.verdicts.Blocker(); !blocked || blocker.Outcome == model.Refuse {
+		c.noteOnce("would not move the connector in heal mode", why, "block "+string(blocker.Gate))
+	}
+}
+
+// fence stops a connector that would lose rows by itself. It is a race, so neither budget nor pace applies.
+func (c *connector) fence(gc gate.Case, verdict model.Verdict) bool {
+	if !c.mayAct() || gc.Plain() || c.Pace.Yielded != "" {
+		c.raise(model.RowsAtRisk.About(c.Name, "left alone it loses rows: %s", verdict).
+			Then(fmt.Sprintf("Stop the connector now. %s Then run: %s", verdict.NextStep, model.CommandFor(model.CommandMove, c.Name))))
+		return false
+	}
+	c.begin(gc, "it would have lost rows by itself")
+	c.Move.Fence = true
+	c.announce(model.Fenced.About(c.Name, "cdcwatch is stopping it, because left alone it loses rows: %s", verdict))
+	return true
+}
+
+func (c *connector) begin(gc gate.Case, reason string) {
+	c.Move, c.Abandoned, c.Store = move.Begin(gc, reason, c.Rewind), "", true
+	c.note("moving the connector", fmt.Sprintf("to %s, because %s", topology.List(c.placement.Lead.Hosts), reason))
+}

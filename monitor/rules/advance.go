@@ -1,0 +1,99 @@
+package rules
+
+import (
+	"fmt"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/move"
+)
+
+// advance takes the move under way as far as this look allows, and tells of it.
+func (c *connector) advance() {
+	m, step, readAt := c.Move, c.Move.Step, c.Move.ReadAt
+	turn := m.Next(move.Look{Case: c.gateCase(), Answer: c.answer, Yield: c.yields(), Unstored: c.facts.StoreFault != nil})
+	c.Requests = append(c.Requests, turn.Requests...)
+	for _, request := range turn.Requests {
+		c.Store = c.Store || request.Kind.Writes()
+		if request.Kind == model.WriteOffset {
+			c.note("writing the safe offset", fmt.Sprintf("%s, in place of %s", request.Offset, m.Original))
+		}
+	}
+	if !m.ReadAt.IsZero() {
+		c.notePhantoms(model.Fact[model.Offset]{Value: m.Original, At: m.ReadAt})
+	}
+	if turn.Verdicts != nil {
+		c.verdicts = turn.Verdicts
+	}
+	if m.Step != step {
+		c.note("the move went on", string(m.Step))
+	}
+	c.Store = c.Store || m.Step != step || !m.ReadAt.Equal(readAt)
+	// Once the task has started from the earlier offset, the skipped rows are on their way.
+	if m.Step == move.Verifying && m.Rewind != nil {
+		c.Skipped, c.Rewind, c.Unfit = "", nil, ""
+	}
+	if turn.End != nil {
+		c.finish(*turn.End)
+		return
+	}
+	c.Hurry, c.Moving = c.Hurry || m.Hurried(c.view.Now), c.Moving || m.Held == nil || m.Hurried(c.view.Now)
+	if m.Stopped() {
+		c.reportStopped()
+	}
+}
+
+func (c *connector) reportStopped() {
+	m := c.Move
+	switch held := m.Held; {
+	case held != nil:
+		finding := model.LeftStopped.About(c.Name, "cdcwatch stopped it, and will not resume it while %s", held).
+			Then(fmt.Sprintf("%s The move then goes on by itself. To resume regardless, at the risk of losing rows: %s",
+				held.NextStep, model.CommandFor(model.CommandMove, c.Name, "--waive", string(held.Gate))))
+		if held.Outcome == model.Wait {
+			finding = finding.After(waitPatience)
+		} else {
+			c.block(held.String(), held.NextStep, 0)
+		}
+		c.raise(finding)
+	case c.view.Lasted(m.Entered, 3*waitPatience):
+		why := "Connect has not done it"
+		for _, fault := range []*model.Fault{c.Status.Fault, c.Offset.Fault, m.Call.Fault, c.facts.StoreFault} {
+			if fault != nil {
+				why = fault.Text
+			}
+		}
+		c.raise(model.LeftStopped.About(c.Name, "its move is stuck at the step %q: %s", m.Step, why).
+			Then("Check the Connect workers and their brokers. The move then goes on by itself."))
+	}
+}
+
+func (c *connector) finish(end move.End) {
+	m := c.Move
+	c.Move, c.Store, c.changed = nil, true, c.view.Now
+	c.Pace.Settle(end, m.Began, c.view.Policy, c.view.Now)
+	c.LastMove = &model.MoveResult{Time: c.view.Now, OK: end.Outcome == move.Arrived, Summary: end.Summary}
+	if end.LeftStopped {
+		c.Abandoned, c.AbandonedAt = end.Summary, c.view.Now
+	}
+	switch {
+	case end.Outcome == move.Arrived:
+		c.announce(model.Restarted.About(c.Name, "cdcwatch moved it, because %s; %s", m.Reason, end.Summary))
+	case !end.RetryAt.IsZero():
+		c.LastMove.Summary += "; try again after " + end.RetryAt.UTC().Format(time.RFC3339)
+		c.note("the worker's name cache spoilt the move", c.LastMove.Summary)
+	default:
+		c.announce(model.RestartFailed.About(c.Name, "%s", end.Summary))
+	}
+}
+
+// watchAbandoned follows a connector that someone took over while our stop was in effect.
+func (c *connector) watchAbandoned() {
+	switch {
+	case c.Abandoned == "" || !c.Status.Known():
+	case c.Status.Value.Connector == model.Stopped:
+		c.raise(model.LeftStopped.About(c.Name, "cdcwatch stopped it, and then %s", c.Abandoned).Then("Run: " + model.CommandFor(model.CommandMove, c.Name)))
+	case c.view.Lasted(c.AbandonedAt, waitPatience):
+		c.Abandoned = ""
+	}
+}

@@ -1,0 +1,190 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/attach"
+	"cdcwatch/monitor/rules/gate"
+	"cdcwatch/monitor/rules/move"
+	"cdcwatch/monitor/rules/placement"
+	"cdcwatch/monitor/rules/topology"
+)
+
+// ConnectorMemory is what the rules remember of one connector.
+type ConnectorMemory struct {
+	Subject string    `json:"subject"`
+	Absent  time.Time `json:"absent,omitzero"`
+
+	// Streamed is set once it has been seen with a dump thread.
+	Streamed bool `json:"streamed,omitempty"`
+	// Host is the last host that it was known to read.
+	Host model.HostID `json:"host,omitempty"`
+	// Lost is since when it has run without a thread.
+	Lost time.Time `json:"lost,omitzero"`
+	// Dormant is the last time that its task was not running, unless it has had a thread since.
+	Dormant time.Time `json:"dormant,omitzero"`
+	// Sessions holds its user's newest session on each host while it streamed. A newer one is a task starting.
+	Sessions   map[model.HostID]uint64 `json:"sessions,omitempty"`
+	WorkerSeen string                  `json:"worker_seen,omitempty"`
+
+	// Committed is its last offset from before any change of host, and Advanced when that last changed.
+	Committed model.Offset `json:"committed,omitzero"`
+	Advanced  time.Time    `json:"advanced,omitzero"`
+	Arrival   *arrival     `json:"arrival,omitempty"`
+
+	// Phantom is what it emitted that died with a master. Acknowledged is the part that people know of.
+	Phantom      model.GTIDSet `json:"phantom,omitzero"`
+	Acknowledged model.GTIDSet `json:"acknowledged,omitzero"`
+	// Skipped says how it may have skipped rows, and Rewind is an offset from before that.
+	Skipped string        `json:"skipped,omitempty"`
+	Rewind  *model.Offset `json:"rewind,omitempty"`
+	// Unfit is a host that it reconnected to by itself and that drops rows.
+	Unfit model.HostID `json:"unfit,omitempty"`
+
+	Move     *move.Move        `json:"move,omitempty"`
+	Pace     move.Pace         `json:"pace,omitzero"`
+	Order    *order            `json:"order,omitempty"`
+	LastMove *model.MoveResult `json:"last_move,omitempty"`
+	// Abandoned says why a move ended, at AbandonedAt, with our stop still in effect.
+	Abandoned   string    `json:"abandoned,omitempty"`
+	AbandonedAt time.Time `json:"abandoned_at,omitzero"`
+
+	// The rest is not stored.
+	verdicts     model.Verdicts
+	forecast     *model.Finding
+	forecastAt   time.Time
+	changed      time.Time
+	state        model.State
+	wellSince    time.Time
+	suspectSince time.Time
+	lastNote     string
+}
+
+// connector is one connector at one look.
+type connector struct {
+	*look
+	*model.ConnectorFacts
+	*ConnectorMemory
+
+	answer    attach.Answer
+	placement placement.Placement
+	stream    model.Stream
+	// suspect says why it is the next of its group to be moved, although it may be in place.
+	suspect string
+	// eager is set while its offset is wanted often.
+	eager bool
+}
+
+func (c *connector) raise(f model.Finding)    { c.findings = append(c.findings, f) }
+func (c *connector) announce(f model.Finding) { c.events = append(c.events, f) }
+
+// note adds a line to the log.
+func (c *connector) note(message, detail string) {
+	c.Notes = append(c.Notes, Note{Message: message, Connector: c.Name, Detail: detail})
+}
+
+func (c *connector) request(kind model.RequestKind) {
+	c.Requests = append(c.Requests, model.Request{Kind: kind, Connector: c.ID})
+}
+
+// sources are the hosts that it reads, may be reading, or last read.
+func (c *connector) sources() []*topology.Host {
+	if hosts := c.answer.Hosts(); len(hosts) > 0 {
+		return hosts
+	}
+	if h := c.view.Hosts[c.Host]; h != nil {
+		return []*topology.Host{h}
+	}
+	return nil
+}
+
+// gateCase describes a move from the offset that is committed now, or from the one that it must go back to.
+func (c *connector) gateCase() gate.Case {
+	status := c.Status.Value
+	gc := gate.Case{
+		View: c.view, Connector: c.ConnectorFacts, Placement: c.placement, Sources: c.sources(),
+		Sound: !c.answer.Detached(), Streamed: c.Streamed, Offset: c.Offset, WorkerSeen: c.WorkerSeen,
+		// A task commits its last offset as it ends.
+		Final: (status.Halted() || status.Failed()) && c.Offset.KnownSince(c.changed),
+	}
+	if c.Rewind != nil && !gc.Plain() {
+		gc.Offset.Value = *c.Rewind
+	}
+	if c.Order != nil {
+		gc.Waive = c.Order.Waive
+	}
+	return gc
+}
+
+// inDoubt reports whether this look cannot tell that the connector is well.
+func (c *connector) inDoubt() bool {
+	switch {
+	case !c.Status.Known() || c.Move != nil:
+		return true
+	case c.Status.Value.Idle():
+		return c.Abandoned != ""
+	case c.Status.Value.Failed() || c.stream == model.StreamDetached || c.stream == model.StreamSnapshot:
+		return false
+	}
+	return c.stream != model.StreamAttached || c.view.Primary == nil || c.placement.Lead.Problem != ""
+}
+
+// everyHost reports whether the test holds wherever the connector may be reading.
+func (c *connector) everyHost(test func(*topology.Host) bool) bool {
+	hosts := c.answer.Hosts()
+	return len(hosts) > 0 && !c.answer.Unseen && !slices.ContainsFunc(hosts, func(h *topology.Host) bool { return !test(h) })
+}
+
+// poll asks for the facts that are too dear to read at every look.
+func (c *connector) poll() {
+	now, every := c.view.Now, 30*time.Second
+	switch {
+	case c.stream == model.StreamDetached || c.Order != nil:
+		every = time.Second
+	case c.eager || c.stream != model.StreamAttached && c.stream != model.StreamNone || !c.Offset.Value.Exists() || now.Sub(c.view.Changed) < 5*time.Minute:
+		every = 5 * time.Second
+	}
+	if c.Status.Known() && !c.Connect.Before(3, 5) && (now.Sub(c.Offset.At) >= every || c.Offset.At.Before(c.changed)) {
+		c.request(model.ReadOffset)
+	}
+	every = 5 * time.Minute
+	if !c.HistoryAccess.Known() {
+		every = 5 * time.Second
+	}
+	if c.Policy.Mode.Heals() && c.Streamed && now.Sub(c.HistoryAccess.At) >= every {
+		c.request(model.ProbeHistory)
+	}
+	worker := c.Status.Value.Worker
+	if c.Worker.Known() {
+		c.WorkerSeen = c.Worker.Value
+	}
+	if worker != "" && (c.Worker.Value != worker || c.stream == model.StreamDetached && now.Sub(c.Worker.At) >= time.Second) {
+		c.request(model.ProbeWorker)
+	}
+}
+
+func (c *connector) report() model.ConnectorReport {
+	report := model.ConnectorReport{
+		ID: c.ID, Name: c.Name, Cluster: c.view.Policy.Name, AttachedRole: model.RoleUnknown,
+		State: "UNKNOWN", Stream: c.stream, Dials: c.Dials, Landing: topology.Addresses(c.placement.Lead.Hosts),
+		Policy: c.placement.Policy, Mode: c.Policy.Mode, Gates: c.verdicts, LastMove: c.LastMove,
+		Candidates: topology.Addresses(c.answer.Candidates),
+	}
+	if c.Status.Known() {
+		report.State = c.Status.Value.Summary()
+	}
+	if host := c.answer.Host; host != nil {
+		report.Attached, report.AttachedRole, report.Evidence = new(host.Address), host.Role, string(c.answer.How)
+	}
+	if c.Offset.Known() {
+		report.Offset = c.Offset.Value.String()
+	}
+	if c.Move != nil {
+		report.Move = string(c.Move.Step)
+	} else if c.Order != nil {
+		report.Move = "requested"
+	}
+	return report
+}

@@ -1,0 +1,191 @@
+// Package rules decides. From facts, memory, policy and the time it works out
+// what to tell people and what to ask of Connect. It does no I/O and reads no
+// clock, so the same inputs always give the same decision.
+package rules
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/attach"
+	"cdcwatch/monitor/rules/ledger"
+	"cdcwatch/monitor/rules/topology"
+)
+
+// goneAfter outlasts the moment in which Connect lists a connector without its status.
+const goneAfter = 10 * time.Second
+
+// Memory is all that the rules carry from one look at a cluster to the next. It is stored as JSON.
+type Memory struct {
+	Topology   topology.Memory                        `json:"topology"`
+	Attach     attach.Memory                          `json:"attach"`
+	Connectors map[model.ConnectorID]*ConnectorMemory `json:"connectors"`
+	Ledger     ledger.Ledger                          `json:"ledger"`
+}
+
+// Decision is the outcome of one look.
+type Decision struct {
+	Cluster    model.ClusterReport
+	Connectors []model.ConnectorReport
+	Findings   []model.Finding
+	Notices    []model.Notice
+	// Subjects holds every connector that takes commands, by name. A deleted one may still need an ack.
+	Subjects map[string]model.ConnectorID
+	// Requests that write may be sent only once memory is stored.
+	Requests []model.Request
+	// Notes are for the log only.
+	Notes []Note
+	// Store is set when memory has changed in a way that must not be lost.
+	Store bool
+	// Hurry asks for the next look soon. Moving is set while a move can still finish by itself.
+	Hurry, Moving bool
+
+	look *look
+}
+
+// Note is a line for the log.
+type Note struct {
+	Message   string
+	Connector string
+	Detail    string
+}
+
+// look is one decision in the making.
+type look struct {
+	Decision
+	memory     *Memory
+	facts      model.Facts
+	view       *topology.View
+	connectors []*connector
+	byID       map[model.ConnectorID]*connector
+	findings   []model.Finding
+	events     []model.Finding
+}
+
+// Decide interprets one look at a cluster. It updates memory in place.
+func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now time.Time) Decision {
+	view := topology.Observe(&memory.Topology, facts, policy, now)
+	l := &look{memory: memory, facts: facts, view: view, findings: view.Findings, events: view.Events}
+	l.gather()
+	groups := l.attribute()
+	for _, c := range l.connectors {
+		c.observe()
+	}
+	for _, g := range groups {
+		l.weighGroup(g)
+	}
+	for _, c := range l.connectors {
+		c.act()
+		c.warn()
+		c.poll()
+		l.Connectors = append(l.Connectors, c.report())
+	}
+	l.forgetAbsent()
+	l.warnCluster()
+	l.Cluster = view.Report()
+	l.tell()
+	l.look = l
+	return l.Decision
+}
+
+func (l *look) gather() {
+	if l.memory.Connectors == nil {
+		l.memory.Connectors = map[model.ConnectorID]*ConnectorMemory{}
+	}
+	l.byID = make(map[model.ConnectorID]*connector, len(l.facts.Connectors))
+	for i := range l.facts.Connectors {
+		facts := &l.facts.Connectors[i]
+		memory := l.memory.Connectors[facts.ID]
+		if memory == nil {
+			memory = &ConnectorMemory{}
+			l.memory.Connectors[facts.ID] = memory
+		}
+		memory.Subject, memory.Absent = facts.Name, time.Time{}
+		c := &connector{look: l, ConnectorFacts: facts, ConnectorMemory: memory}
+		l.connectors, l.byID[facts.ID] = append(l.connectors, c), c
+	}
+	for _, command := range l.facts.Commands {
+		l.obey(command)
+	}
+}
+
+func (l *look) attribute() []*attach.Group {
+	readers := make([]attach.Reader, len(l.connectors))
+	for i, c := range l.connectors {
+		offset := c.Offset.Value
+		readers[i] = attach.Reader{ConnectorFacts: c.ConnectorFacts, Streams: c.SnapshotMode != "initial_only" && (c.Streamed || offset.Exists() && !offset.InSnapshot)}
+		if c.Move != nil {
+			readers[i].Started = c.Move.Started
+		}
+	}
+	result := attach.Resolve(&l.memory.Attach, l.view, readers)
+	for _, c := range l.connectors {
+		c.answer = result.Answers[c.ID]
+		if walks := result.Walks[c.ID]; len(walks) > 0 {
+			l.Requests = append(l.Requests, model.Request{Kind: model.WalkBinlogs, Connector: c.ID, Walks: walks})
+		}
+	}
+	return result.Groups
+}
+
+// forgetAbsent drops deleted connectors, but not what people have yet to acknowledge.
+func (l *look) forgetAbsent() {
+	for _, id := range slices.Sorted(maps.Keys(l.memory.Connectors)) {
+		memory := l.memory.Connectors[id]
+		if l.byID[id] != nil {
+			continue
+		}
+		l.findings = append(l.findings, memory.pastLoss()...)
+		connect, _ := id.Split()
+		l.view.Track(&memory.Absent, !l.facts.Unlisted[connect])
+		if !l.view.Lasted(memory.Absent, goneAfter) {
+			continue
+		}
+		if memory.Move != nil {
+			l.events = append(l.events, model.RestartFailed.About(memory.Subject, "it was deleted, or no longer dials this cluster, and may still be stopped"))
+			memory.Move = nil
+		}
+		l.memory.Attach.Forget(id)
+		if len(memory.pastLoss()) == 0 {
+			delete(l.memory.Connectors, id)
+		}
+	}
+}
+
+func (l *look) tell() {
+	l.Subjects = make(map[string]model.ConnectorID, len(l.memory.Connectors))
+	for id, memory := range l.memory.Connectors {
+		l.Subjects[memory.Subject] = id
+	}
+	for _, list := range [][]model.Finding{l.findings, l.events} {
+		for i := range list {
+			list[i].Cluster = l.view.Policy.Name
+		}
+	}
+	l.Notices = l.memory.Ledger.Update(ledger.Look{
+		Now: l.view.Now, Findings: l.findings, Events: l.events, Unproved: l.unproved, Impatient: l.view.Policy.OneLook,
+	})
+	l.Findings = l.memory.Ledger.Findings()
+	l.Store = l.Store || len(l.Notices) > 0
+}
+
+// unproved keeps a finding open while the evidence that could resolve it is missing.
+func (l *look) unproved(f model.Finding) bool {
+	id, isConnector := l.Subjects[f.Subject]
+	c := l.byID[id]
+	switch f.Code {
+	case model.PhantomEvents, model.UnsafeReconnect, model.StateUnwritable:
+		return false
+	case model.SplitBrain, model.NameMismatch, model.MHANotWatching:
+		return l.view.Primary == nil
+	case model.MasterDown, model.MissingGrant, model.HostUnreachable:
+		return l.view.Blind
+	case model.GroupDrift, model.GroupDetached:
+		return l.view.Primary == nil || len(l.facts.Unlisted) > 0 || slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.Move != nil })
+	case model.Drift, model.Detached, model.TaskFailed, model.SourceStale:
+		return isConnector && (c == nil || c.inDoubt())
+	}
+	return isConnector && (c == nil || !c.Status.Known() || l.view.Blind || c.Offset.At.IsZero())
+}

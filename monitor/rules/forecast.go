@@ -1,0 +1,132 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/topology"
+)
+
+// forecastEvery paces the questions about what has not happened yet.
+const forecastEvery = 2 * time.Second
+
+// Hosts lists the cluster's hosts as they were at this look.
+func (d Decision) Hosts() []*topology.Host { return d.look.view.All }
+
+// HostAt returns the host that answers at an IP and port, or nil.
+func (d Decision) HostAt(address string) *topology.Host {
+	return d.look.view.Hosts[d.look.view.Addresses[address]]
+}
+
+// Successors lists the hosts that could become master.
+func (d Decision) Successors() []*topology.Host { return d.look.successors() }
+
+func (l *look) successors() []*topology.Host {
+	return l.view.Where(func(h *topology.Host) bool { return h != l.view.Primary })
+}
+
+// Forecast says whether each connector would survive successor becoming master, or with nil a restart now.
+func (d Decision) Forecast(successor *topology.Host) (forecasts []model.Forecast) {
+	for _, c := range d.look.connectors {
+		forecast := model.Forecast{Connector: c.Name}
+		if successor == nil {
+			// A worker's restart starts the task from its offset as that stands.
+			gc := c.gateCase()
+			facts := *gc.Connector
+			facts.Policy.Managed, gc.Connector = true, &facts
+			forecast.Host, forecast.Gates = topology.List(c.placement.Lead.Hosts), gc.Evaluate()
+		} else {
+			forecast.Host, forecast.Gates = successor.Address, c.forecastFor(successor)
+		}
+		forecasts = append(forecasts, forecast)
+	}
+	return forecasts
+}
+
+// forecastFor supposes that both of the cluster's names follow the new master, as they do until a replica is back.
+func (c *connector) forecastFor(successor *topology.Host) model.Verdicts {
+	landing := successor
+	if c.Via == "" && len(c.placement.Lead.Hosts) == 1 {
+		landing = c.placement.Lead.Hosts[0]
+	}
+	return c.gateCase().Forecast(landing, successor)
+}
+
+// warn raises what will go wrong later unless someone acts now.
+func (c *connector) warn() {
+	if c.Move == nil && (c.view.Lasted(c.forecastAt, forecastEvery) || c.forecastAt.IsZero() || c.Offset.At.After(c.forecastAt)) {
+		c.forecastAt, c.verdicts = c.view.Now, c.gateCase().Evaluate()
+		if c.view.Primary != nil && c.Offset.Known() {
+			c.forecast = c.firstDoom()
+		}
+	}
+	if c.forecast != nil {
+		c.eager = true // a newer offset may clear it
+		c.raise(*c.forecast)
+	}
+	c.warnExpiry()
+	switch {
+	case !c.Policy.Mode.Heals():
+	case c.Connect.Before(3, 5):
+		c.raise(model.HealUnavailable.About(c.Name, "Connect %s can neither stop a connector nor show its offset", c.Connect).Then("Upgrade Connect to 3.6 or later."))
+	case c.Offset.Fault != nil && c.Offset.Fault.Kind == model.Rejected:
+		c.raise(model.HealUnavailable.About(c.Name, "Connect does not show its offset: %s", c.Offset.Fault).Then("Let cdcwatch's account read and alter connector offsets.").After(forecastEvery))
+	case c.HistoryAccess.Fault != nil:
+		c.raise(model.HealUnavailable.About(c.Name, "its schema history cannot be read, so it cannot be healed if transactions die with a master: %s", c.HistoryAccess.Fault).
+			Then("Set kafka under its Connect cluster in the config, with read access to the topic " + c.HistoryTopic + "."))
+	}
+}
+
+func (c *connector) firstDoom() *model.Finding {
+	if !c.Status.Value.Running() || c.SnapshotMode == "initial_only" {
+		return nil
+	}
+	doom := func(verdicts model.Verdicts, event string) *model.Finding {
+		if blocker, _ := verdicts.Blocker(); blocker.Outcome == model.Refuse {
+			return new(model.FailoverUnsafe.About(c.Name, "it would not survive %s: %s", event, blocker).Then(blocker.NextStep).After(waitPatience))
+		}
+		return nil
+	}
+	if h := c.answer.Host; h != nil {
+		if finding := doom(c.gateCase().Forecast(h, c.view.Primary), "a restart"); finding != nil {
+			return finding
+		}
+	}
+	for _, successor := range c.successors() {
+		if finding := doom(c.forecastFor(successor), "a failover to "+successor.Address); finding != nil && successor.Role == model.RoleReplica {
+			return finding
+		}
+	}
+	return nil
+}
+
+// warnExpiry warns when three quarters of the shortest binlog retention have passed over a standing offset.
+func (c *connector) warnExpiry() {
+	if !c.Committed.Exists() {
+		return
+	}
+	age := c.view.Now.Sub(c.Advanced)
+	for _, h := range c.view.Where((*topology.Host).Reachable) {
+		needsMore := c.Committed.GTIDs.Empty() || !h.Server.Executed.After(c.Committed.GTIDs).Empty()
+		if expiry := h.Server.Binlog.Expiry; expiry > 0 && age > expiry*3/4 && needsMore {
+			c.raise(model.OffsetExpiring.About(c.Name, "its offset has stood still since %s, and %s keeps binlogs for %s", c.Advanced.UTC().Format(time.RFC3339), h, expiry))
+			return
+		}
+	}
+}
+
+func (l *look) warnCluster() {
+	name := l.view.Policy.Name
+	if fault := l.facts.StoreFault; fault != nil {
+		l.findings = append(l.findings, model.StateUnwritable.About(name, "cdcwatch cannot save its state: %s", fault))
+	}
+	if !slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.Policy.Mode.Heals() }) {
+		return
+	}
+	if hosts := l.view.Ungranted(); len(hosts) > 0 {
+		l.findings = append(l.findings, model.HealUnavailable.About(name, "without PROCESS on %s, no connector can be moved", topology.List(hosts)).Then("Run on the master: "+hosts[0].Grant()))
+	} else if hosts := l.view.Where(func(h *topology.Host) bool { return !h.ReadAt.IsZero() && !h.Server.GTID && !h.Down }); len(hosts) > 0 {
+		l.findings = append(l.findings, model.HealUnavailable.About(name, "GTID is off on %s, so no connector can be moved", topology.List(hosts)).Then("Set gtid_mode=ON on every host."))
+	}
+}

@@ -1,0 +1,149 @@
+// Package gate answers whether moving a connector now could lose a row, or leave it unable to start.
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/placement"
+	"cdcwatch/monitor/rules/topology"
+)
+
+// Case is one connector and one possible move.
+type Case struct {
+	View      *topology.View
+	Connector *model.ConnectorFacts
+	Placement placement.Placement
+	// Sources are the hosts that it reads, last read, or may be reading.
+	Sources []*topology.Host
+	// Sound is set while it streams, or may. A stop then has a price.
+	Sound bool
+	// Streamed is set when it has been seen past its snapshot.
+	Streamed bool
+	// Offset is the last committed one, or with Final the one that it will start from.
+	Offset model.Fact[model.Offset]
+	Final  bool
+	// WorkerSeen is the last worker that a dial has reached.
+	WorkerSeen string
+	Waive      []model.Gate
+
+	// successor is the host that a forecast supposes to be the next master.
+	successor *topology.Host
+}
+
+// Plain reports whether the move must be a task restart, which cannot edit the offset.
+func (c Case) Plain() bool { return c.Connector.Policy.Managed || c.Connector.Connect.Before(3, 6) }
+
+type (
+	moveGate struct {
+		name model.Gate
+		ask  func() model.Verdict
+	}
+	hostGate struct {
+		name model.Gate
+		ask  func(*topology.Host) model.Verdict
+	}
+)
+
+func (c Case) connectorGates() []moveGate {
+	return []moveGate{
+		{model.GateOffset, c.offset}, {model.GateSnapshot, c.snapshot},
+		{model.GateSnapshotMode, c.snapshotMode}, {model.GateHistory, c.history},
+	}
+}
+
+func (c Case) hostGates() []hostGate {
+	return []hostGate{
+		{model.GateGTID, c.gtid}, {model.GateBinlogFormat, c.binlogFormat}, {model.GateLogsReplicated, c.logsReplicated},
+		{model.GateFilters, c.filters}, {model.GateSourceFilter, c.sourceFilter}, {model.GateErrant, c.errant},
+		{model.GateLag, c.lag}, {model.GatePurged, c.purged},
+	}
+}
+
+// Evaluate asks every gate about a move to wherever the connector's name may lead now.
+func (c Case) Evaluate() model.Verdicts {
+	gates := slices.Concat([]moveGate{{model.GateTopology, c.topology}, {model.GateLanding, c.landing}, {model.GateWorker, c.worker}}, c.connectorGates())
+	hostGates := c.hostGates()
+	if c.Plain() {
+		hostGates = append(hostGates, hostGate{model.GatePlainRestart, c.plainRestart})
+	}
+	for _, g := range hostGates {
+		gates = append(gates, moveGate{g.name, func() model.Verdict { return c.everywhere(g.ask) }})
+	}
+	return c.ask(gates)
+}
+
+// Forecast asks whether the connector could start on h once successor is the master.
+func (c Case) Forecast(h, successor *topology.Host) model.Verdicts {
+	c.successor = successor
+	gates := append([]moveGate{{model.GateLanding, func() model.Verdict { return candidate(h) }}}, c.connectorGates()...)
+	if h.Reachable() {
+		for _, g := range c.hostGates() {
+			gates = append(gates, moveGate{g.name, func() model.Verdict { return g.ask(h) }})
+		}
+	}
+	return c.ask(gates)
+}
+
+func (c Case) ask(gates []moveGate) model.Verdicts {
+	verdicts := make(model.Verdicts, len(gates))
+	for i, g := range gates {
+		verdicts[i] = g.ask()
+		verdicts[i].Gate = g.name
+	}
+	return verdicts.Waive(slices.Concat(c.Waive, c.Connector.Policy.Waive))
+}
+
+// everywhere asks about each live host that the move may land on, and returns the worst answer.
+func (c Case) everywhere(ask func(*topology.Host) model.Verdict) model.Verdict {
+	lead := c.Placement.Lead
+	var verdicts model.Verdicts
+	for _, h := range lead.Hosts {
+		if h.Reachable() {
+			verdicts = append(verdicts, ask(h))
+		}
+	}
+	if len(verdicts) == 0 {
+		return wait("no landing host answers", "")
+	}
+	if worst, blocks := verdicts.Blocker(); blocks {
+		return worst
+	}
+	for _, h := range lead.Cached {
+		if !h.Reachable() {
+			continue
+		}
+		if verdict := ask(h); verdict.Outcome.Blocks() {
+			return c.untilCacheExpires(h, verdict.Evidence)
+		}
+	}
+	return pass()
+}
+
+func (c Case) untilCacheExpires(h *topology.Host, why string) model.Verdict {
+	return wait(fmt.Sprintf("until %s the worker's name cache may still lead to %s, and %s", c.Placement.Lead.Expires.UTC().Format(time.RFC3339), h, why),
+		"None: the move goes on when the cache has expired.")
+}
+
+func pass() model.Verdict { return model.Verdict{Outcome: model.Pass} }
+
+func wait(evidence, nextStep string) model.Verdict {
+	return model.Verdict{Outcome: model.Wait, Evidence: evidence, NextStep: nextStep}
+}
+
+func unknown(evidence, nextStep string) model.Verdict {
+	return model.Verdict{Outcome: model.Unknown, Evidence: evidence, NextStep: nextStep}
+}
+
+func refuse(evidence, nextStep string) model.Verdict {
+	return model.Verdict{Outcome: model.Refuse, Evidence: evidence, NextStep: nextStep}
+}
+
+// loss is a refusal of something that Debezium would not notice by itself.
+func loss(evidence, nextStep string) model.Verdict {
+	verdict := refuse(evidence, nextStep)
+	verdict.LosesRows = true
+	return verdict
+}

@@ -1,0 +1,275 @@
+// Package move is the state machine of one move:
+//
+//	stop -> read the final offset -> gates -> write the safe offset -> read it back -> resume -> find the dump thread
+//
+// Its caller stores the Move before it sends any request, so after a crash it carries on.
+package move
+
+import (
+	"fmt"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/attach"
+	"cdcwatch/monitor/rules/gate"
+)
+
+// Step is how far a move has got.
+type Step string
+
+// The steps. A task restart takes Restarting in place of the first four.
+const (
+	Stopping   Step = "stopping"
+	Checking   Step = "checking"
+	Writing    Step = "writing"
+	Resuming   Step = "resuming"
+	Restarting Step = "restarting"
+	Verifying  Step = "verifying"
+)
+
+// Move is one move under way.
+type Move struct {
+	Step    Step      `json:"step"`
+	Began   time.Time `json:"began"`
+	Entered time.Time `json:"entered"`
+	Reason  string    `json:"reason"`
+	// Fence is set when the stop could not wait for the gates.
+	Fence bool `json:"fence,omitempty"`
+	// Plain is set for a task restart.
+	Plain bool         `json:"plain,omitempty"`
+	Waive []model.Gate `json:"waive,omitempty"`
+	// Digest is that of the connector's config when the move began.
+	Digest string `json:"digest"`
+
+	// Original is the offset that the stop committed, read at ReadAt. Every
+	// offset that is written is computed from it, or from Rewind, never from another.
+	Original model.Offset   `json:"original,omitzero"`
+	ReadAt   time.Time      `json:"read_at,omitzero"`
+	Rewind   *model.Offset  `json:"rewind,omitempty"`
+	Written  []model.Offset `json:"written,omitempty"`
+
+	Call call `json:"call,omitzero"`
+	// StopUnanswered is set when a stop that got no answer may yet take effect.
+	StopUnanswered bool `json:"stop_unanswered,omitempty"`
+	SeenStopped    bool `json:"seen_stopped,omitempty"`
+	SeenRunning    bool `json:"seen_running,omitempty"`
+
+	// Started is when the task was first told to start; Landing and the rest describe that moment.
+	Started      time.Time      `json:"started,omitzero"`
+	Landing      []model.HostID `json:"landing,omitempty"`
+	Cached       []model.HostID `json:"cached,omitempty"`
+	CacheExpires time.Time      `json:"cache_expires,omitzero"`
+	// Found is when the new dump thread was first seen.
+	Found time.Time `json:"found,omitzero"`
+
+	// Held is the verdict that keeps it stopped, if one does.
+	Held *model.Verdict `json:"held,omitempty"`
+}
+
+// call is the last request that changes the connector.
+type call struct {
+	Kind  model.RequestKind `json:"kind"`
+	Sent  time.Time         `json:"sent"`
+	Ended time.Time         `json:"ended,omitzero"`
+	Fault *model.Fault      `json:"fault,omitempty"`
+	// Failures counts the calls of this kind that have failed in a row.
+	Failures int `json:"failures,omitempty"`
+}
+
+func (c call) accepted(kind model.RequestKind) bool {
+	return c.Kind == kind && !c.Ended.IsZero() && c.Fault == nil
+}
+
+// Look is what a move sees of its connector at one look.
+type Look struct {
+	// Case describes the connector by its committed offset.
+	Case   gate.Case
+	Answer attach.Answer
+	// Yield is set while another connector of its MySQL user looks for its new thread.
+	Yield bool
+	// Unstored is set while memory cannot be saved.
+	Unstored bool
+}
+
+// End is how a move ended.
+type End struct {
+	Outcome Outcome
+	Summary string
+	// RetryAt is set when the worker's name cache is to blame. That costs no budget.
+	RetryAt time.Time
+	// LeftStopped is set when our stop is still in effect.
+	LeftStopped bool
+}
+
+// Outcome is the kind of end.
+type Outcome string
+
+// The outcomes.
+const (
+	Arrived   Outcome = "arrived"
+	Failed    Outcome = "failed"
+	TakenOver Outcome = "taken_over"
+)
+
+// Turn is what a move does at one look.
+type Turn struct {
+	Requests []model.Request
+	// Verdicts are set when the gates were asked.
+	Verdicts model.Verdicts
+	End      *End
+}
+
+const (
+	// poll paces reads of Connect while a step is under way, and heldPoll while a gate holds it.
+	poll     = 40 * time.Millisecond
+	heldPoll = time.Second
+	// recent is how old a reading may be for a step to be taken on it.
+	recent = 2 * time.Second
+	// effect is how long an accepted request may take to show before it is sent again.
+	effect = 30 * time.Second
+)
+
+// Begin starts a move. A connector that is already stopped needs no stop.
+func Begin(c gate.Case, reason string, rewind *model.Offset) *Move {
+	now := c.View.Now
+	m := &Move{Step: Stopping, Began: now, Entered: now, Reason: reason, Waive: c.Waive, Digest: c.Connector.Digest, Rewind: rewind}
+	if c.Connector.Status.Value.Halted() {
+		m.Step = Checking
+	} else if c.Plain() {
+		m.Step, m.Plain, m.Rewind = Restarting, true, nil
+	}
+	return m
+}
+
+// Stopped reports whether the connector is, or is about to be, stopped by this move.
+func (m *Move) Stopped() bool { return m.Step != Restarting && m.Step != Verifying }
+
+// Seeking reports whether the task has been started and its thread is yet to be found.
+func (m *Move) Seeking(now time.Time) bool {
+	return !m.Started.IsZero() && m.Found.IsZero() && now.Sub(m.Started) < effect
+}
+
+// turn is one look at one move.
+type turn struct {
+	*Move
+	Look
+	Turn
+	connector *model.ConnectorFacts
+	now       time.Time
+}
+
+// Next takes the move as far as this look allows.
+func (m *Move) Next(look Look) Turn {
+	t := &turn{Move: m, Look: look, connector: look.Case.Connector, now: look.Case.View.Now}
+	t.Case.Waive = m.Waive
+	if t.connector.Writing {
+		return t.Turn
+	}
+	t.collectReply()
+	// Whatever a request did, only a later reading shows it. After no answer that
+	// reading is the offset's, which waits in the same queue as the request.
+	if t.Call.Fault != nil && t.Call.Fault.Kind == model.Silent && !t.have(model.ReadOffset, t.Call.Ended) || !t.have(model.ReadStatus, t.Call.Ended) {
+		return t.Turn
+	}
+	if t.connector.Digest != m.Digest {
+		t.takenOver("someone edited its config")
+		return t.Turn
+	}
+	for step := Step(""); step != m.Step && t.End == nil && !t.Call.Sent.Equal(t.now); {
+		switch step = m.Step; step {
+		case Stopping:
+			t.stop()
+		case Checking, Writing, Resuming:
+			t.proceed()
+		case Restarting:
+			t.restart()
+		case Verifying:
+			t.verify()
+		}
+	}
+	return t.Turn
+}
+
+func (t *turn) collectReply() {
+	if t.Call.Sent.IsZero() || !t.Call.Ended.IsZero() {
+		return
+	}
+	if reply := t.connector.Reply; reply.At.Before(t.Call.Sent) {
+		t.Call.Ended, t.Call.Fault = t.now, &model.Fault{Kind: model.Silent, Text: "it is not known whether the request was sent"}
+	} else {
+		t.Call.Ended, t.Call.Fault = reply.Value, reply.Fault
+	}
+	if t.Call.Fault != nil {
+		t.Call.Failures++
+		t.StopUnanswered = t.StopUnanswered || t.Call.Kind == model.Stop && t.Call.Fault.Kind == model.Silent
+	}
+}
+
+// have reports whether there is a recent reading from since or later, and asks for one if not.
+func (t *turn) have(kind model.RequestKind, since time.Time) bool {
+	at, known := t.connector.Status.At, t.connector.Status.Known()
+	if kind == model.ReadOffset {
+		at, known = t.connector.Offset.At, t.connector.Offset.Known()
+	}
+	if known && !at.Before(since) && t.now.Sub(at) < recent {
+		return true
+	}
+	if known || t.now.Sub(at) >= t.Case.View.Policy.Retry.Delay(1) {
+		t.read(kind)
+	}
+	return false
+}
+
+func (t *turn) read(kind model.RequestKind) {
+	t.Requests = append(t.Requests, model.Request{Kind: kind, Connector: t.connector.ID})
+}
+
+// watch keeps the status fresh: closely at first, when each moment delays rows.
+func (t *turn) watch() {
+	pace := poll
+	if !t.Hurried(t.now) {
+		pace = heldPoll
+	}
+	if t.now.Sub(t.connector.Status.At) >= pace {
+		t.read(model.ReadStatus)
+	}
+}
+
+// Hurried reports whether the next step is expected at any moment.
+func (m *Move) Hurried(now time.Time) bool { return now.Sub(m.Entered) < 10*time.Second }
+
+func (t *turn) enter(step Step) {
+	if t.Step != step {
+		t.Step, t.Entered = step, t.now
+	}
+}
+
+// send issues a request, unless the last of its kind is too recent.
+func (t *turn) send(step Step, request model.Request) bool {
+	failures, pause := 0, time.Duration(0)
+	if t.Call.Kind == request.Kind {
+		if failures = t.Call.Failures; t.Call.Fault != nil {
+			pause = t.Case.View.Policy.Retry.Delay(failures)
+		} else if request.Kind == model.WriteOffset {
+			pause = heldPoll // it was accepted, and did not read back
+		}
+	}
+	if t.Unstored || t.now.Sub(t.Call.Ended) < pause {
+		return false
+	}
+	t.enter(step)
+	request.Connector = t.connector.ID
+	t.Call = call{Kind: request.Kind, Sent: t.now, Failures: failures}
+	t.Requests = append(t.Requests, request)
+	return true
+}
+
+func (t *turn) fail(format string, args ...any) {
+	t.End = &End{Outcome: Failed, Summary: fmt.Sprintf(format, args...)}
+}
+
+func (t *turn) takenOver(how string) {
+	state := t.connector.Status.Value.Connector
+	stopOnItsWay := t.Step == Stopping && !t.SeenStopped && !t.Call.Sent.IsZero() && state != model.Paused
+	t.End = &End{Outcome: TakenOver, Summary: how + " during the move", LeftStopped: t.Stopped() && state == model.Stopped || stopOnItsWay}
+}

@@ -1,0 +1,141 @@
+package move
+
+import (
+	"slices"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/gate"
+	"cdcwatch/monitor/rules/topology"
+)
+
+func (t *turn) stop() {
+	status, sent := t.connector.Status.Value, !t.Call.Sent.IsZero()
+	switch {
+	case status.Connector == model.Paused:
+		t.takenOver("someone paused it")
+	case status.Connector == model.Stopped && !sent:
+		t.End = &End{Outcome: TakenOver, Summary: "someone else stopped it first"}
+	case status.Halted():
+		t.enter(Checking)
+	case !status.Active():
+		t.SeenStopped = t.SeenStopped || status.Idle()
+		t.watch()
+	case t.SeenStopped, t.Call.accepted(model.Stop) && t.Answer.Since.After(t.Call.Ended.Add(recent)):
+		t.SeenStopped = true
+		t.takenOver("someone resumed it")
+	case t.Call.Fault != nil && t.Call.Fault.Kind == model.Rejected:
+		t.fail("Connect refused to stop it: %s", t.Call.Fault)
+	case t.Call.accepted(model.Stop) && t.now.Sub(t.Call.Ended) < effect:
+		t.watch()
+	default:
+		t.stopAgain(sent)
+	}
+}
+
+// stopAgain asks the gates anew before it repeats a stop: after a crash their answer may be hours old.
+func (t *turn) stopAgain(sent bool) {
+	t.watch()
+	if sent && !t.Fence && !t.Call.accepted(model.Stop) {
+		if !t.have(model.ReadOffset, t.Call.Ended) || !t.Case.Fresh() {
+			return
+		}
+		if blocker, blocked := t.Case.Evaluate().Blocker(); blocked {
+			if t.now.Sub(t.Call.Ended) > effect {
+				t.fail("the stop did not take effect, and is no longer safe: %s", blocker)
+			}
+			return
+		}
+	}
+	t.send(Stopping, model.Request{Kind: model.Stop})
+}
+
+// Final is the move as the gates must see it once the connector has stopped.
+func (m *Move) Final(c gate.Case) gate.Case {
+	c.Final, c.Sound, c.Waive = true, false, m.Waive
+	c.Offset = model.Fact[model.Offset]{Value: m.Original, At: m.ReadAt}
+	if m.Rewind != nil {
+		c.Offset.Value = *m.Rewind
+	}
+	return c
+}
+
+// proceed takes a stopped connector from its final offset to its resume.
+func (t *turn) proceed() {
+	status := t.connector.Status.Value
+	switch {
+	case t.Call.accepted(model.Resume) && t.Step == Resuming, status.Active() && !t.Started.IsZero():
+		t.Held = nil
+		t.enter(Verifying)
+		return
+	case status.Connector == model.Paused:
+		t.takenOver("someone paused it")
+		return
+	case status.Active():
+		t.takenOver("someone resumed it")
+		return
+	case !status.Halted():
+		t.watch()
+		return
+	}
+	since := t.Call.Ended
+	if t.ReadAt.IsZero() {
+		since = t.Entered
+	}
+	if !t.have(model.ReadOffset, since) {
+		return
+	}
+	stored := t.connector.Offset.Value
+	if t.ReadAt.IsZero() {
+		t.Original, t.ReadAt = stored, t.connector.Offset.At
+	}
+	if !stored.Same(t.Original) && !slices.ContainsFunc(t.Written, stored.Same) {
+		t.takenOver("someone changed its offset to " + stored.String())
+		return
+	}
+	final := t.Final(t.Case)
+	if !t.gatesPass(final) {
+		return
+	}
+	if target := final.Target(); target.Exists() && !stored.Same(target) {
+		if t.send(Writing, model.Request{Kind: model.WriteOffset, Offset: target}) && !slices.ContainsFunc(t.Written, target.Same) {
+			t.Written = append(t.Written, target)
+		}
+	} else if !t.Yield && t.send(Resuming, model.Request{Kind: model.Resume}) {
+		t.noteStart()
+	}
+}
+
+func (t *turn) gatesPass(final gate.Case) bool {
+	if !final.Fresh() {
+		return false
+	}
+	if history := t.connector.History; final.NeedsHistory() && !history.KnownSince(final.HistoryAsOf()) {
+		if history.At.Before(final.HistoryAsOf()) {
+			t.read(model.ReadHistory)
+			return false
+		}
+		if t.now.Sub(history.At) > 5*heldPoll {
+			t.read(model.ReadHistory)
+		}
+	}
+	t.Verdicts, t.Held = final.Evaluate(), nil
+	if blocker, blocked := t.Verdicts.Blocker(); blocked {
+		t.Held = &blocker
+	}
+	return t.Held == nil
+}
+
+func ids(hosts []*topology.Host) (ids []model.HostID) {
+	for _, h := range hosts {
+		ids = append(ids, h.ID)
+	}
+	return ids
+}
+
+func (t *turn) noteStart() {
+	lead := t.Case.Placement.Lead
+	if t.Started.IsZero() {
+		t.Started = t.now
+	}
+	t.Landing, t.Cached, t.CacheExpires = ids(lead.Hosts), ids(lead.Cached), lead.Expires
+}

@@ -1,0 +1,63 @@
+package rules
+
+import (
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/gate"
+)
+
+// orderPatience outlasts the default name cache, which is the longest that a gate waits by design.
+const orderPatience = 45 * time.Second
+
+// order is a move that an operator has asked for, and that has yet to begin.
+type order struct {
+	At    time.Time    `json:"at"`
+	Waive []model.Gate `json:"waive,omitempty"`
+}
+
+func (l *look) obey(command model.Command) {
+	memory := l.memory.Connectors[command.Connector]
+	if memory == nil {
+		return
+	}
+	l.Store = true
+	l.Notes = append(l.Notes, Note{Message: "an operator gave a command", Connector: memory.Subject, Detail: command.String()})
+	switch {
+	case command.Kind == model.CommandAck:
+		memory.Acknowledged, memory.Skipped, memory.Rewind = memory.Phantom, "", nil
+	case memory.Move != nil:
+		memory.Move.Waive = append(memory.Move.Waive, command.Waive...)
+	default:
+		memory.Order = &order{At: l.view.Now, Waive: command.Waive}
+	}
+}
+
+// planOrder begins the operator's move in any mode and outside the budget, but through the same gates.
+func (c *connector) planOrder(gc gate.Case) {
+	c.Hurry = true
+	blocker, blocked := c.askGates(gc)
+	expired := c.view.Now.Sub(c.Order.At) > orderPatience
+	current := c.Offset.At.After(c.Order.At) && gc.Fresh() || c.Connect.Before(3, 5)
+	refusal := ""
+	switch status := c.Status.Value; {
+	case status.Connector == model.Paused:
+		refusal = "it is paused; resume it first, or stop it"
+	case status.Idle() && gc.Plain():
+		refusal = "it is stopped, and must be resumed where its state is managed"
+	case c.facts.StoreFault != nil:
+		refusal = "the move cannot be stored: " + c.facts.StoreFault.Text
+	case blocked && (expired || current && blocker.Outcome == model.Refuse):
+		refusal = blocker.String() + ". " + blocker.NextStep
+	case expired:
+		refusal = "the request was not carried out in time"
+	case !blocked && !c.facts.Draining && (status.Halted() || !status.Idle()) && c.readyToBegin(gc):
+		c.Order = nil
+		c.begin(gc, "an operator asked")
+	}
+	if refusal != "" {
+		c.Order, c.Store = nil, true
+		c.LastMove = &model.MoveResult{Time: c.view.Now, Summary: "not moved: " + refusal}
+		c.note("the operator's move was refused", refusal)
+	}
+}

@@ -1,0 +1,196 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/placement"
+	"cdcwatch/monitor/rules/topology"
+)
+
+const (
+	// restartGap outlasts the time between two threads when someone restarts a task.
+	restartGap = 5 * time.Second
+	// startUp is how long a task that was seen to start may take to connect.
+	startUp = 60 * time.Second
+)
+
+// observe works out the state of the connector's stream, and what is wrong with it.
+func (c *connector) observe() {
+	c.placement = placement.For(c.view, *c.ConnectorFacts)
+	c.Pace.Renew(c.view.Term, c.view.Policy, c.view.Now)
+	status := c.Status.Value
+	if c.Status.Known() && c.state != status.Summary() {
+		c.state, c.changed = status.Summary(), c.Status.At
+	}
+	if c.Status.Known() && !status.Running() {
+		c.Dormant = c.view.Now
+	}
+	if c.answer.Host != nil {
+		c.noteAttached(c.answer.Host)
+	}
+	c.stream = c.classify()
+	if c.stream == model.StreamDetached && c.Lost.IsZero() {
+		c.changed = c.view.Now
+	}
+	c.view.Track(&c.Lost, c.stream == model.StreamDetached)
+	c.checkArrival()
+	c.checkOffset()
+	if c.Move == nil {
+		c.reportStream()
+	}
+}
+
+func (c *connector) noteAttached(h *topology.Host) {
+	if c.Host != h.ID {
+		c.Store, c.changed = true, c.view.Now
+		if from := c.view.Hosts[c.Host]; c.Host != "" {
+			c.announce(model.ConnectorMoved.About(c.Name, "it now reads %s (%s); before, it read %s", h, h.Role, describe(from)))
+			if c.Move == nil {
+				c.Arrival = &arrival{From: c.Host, At: c.view.Now, Before: c.Committed}
+			}
+		}
+	}
+	c.Host, c.Streamed = h.ID, true
+	if c.Status.Value.Running() {
+		c.Dormant = time.Time{}
+	}
+	if c.Sessions == nil {
+		c.Sessions = map[model.HostID]uint64{}
+	}
+	for _, host := range c.view.Where((*topology.Host).Reachable) {
+		c.Sessions[host.ID] = 0
+		for _, session := range c.sessionsOn(host) {
+			c.Sessions[host.ID] = max(c.Sessions[host.ID], session.ID)
+		}
+	}
+}
+
+func describe(h *topology.Host) string {
+	if h == nil {
+		return "a host that is gone"
+	}
+	return h.Address
+}
+
+func (c *connector) sessionsOn(h *topology.Host) []model.Session {
+	if !h.Reachable() {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(h.Server.Sessions), func(s model.Session) bool { return s.User != c.User })
+}
+
+// working reports whether a task that has no thread is busy with MySQL: starting, or in a snapshot.
+func (c *connector) working() bool {
+	// Without having seen it before, only activity this very moment tells a start from a lost stream.
+	quiet := startUp
+	if c.Sessions == nil && c.Dormant.IsZero() {
+		quiet = restartGap
+	}
+	return slices.ContainsFunc(c.view.All, func(h *topology.Host) bool {
+		return slices.ContainsFunc(c.sessionsOn(h), func(s model.Session) bool {
+			return s.ID > c.Sessions[h.ID] && (s.Active || s.Idle < quiet)
+		})
+	})
+}
+
+func (c *connector) classify() model.Stream {
+	offset, last := c.Offset.Value, c.view.Hosts[c.Host]
+	switch {
+	case c.answer.Host != nil:
+		return model.StreamAttached
+	case !c.Status.Known() || c.view.Blind:
+		return model.StreamUnknown
+	case !c.Status.Value.Running() || c.SnapshotMode == "initial_only":
+		return model.StreamNone
+	case !c.answer.Detached():
+		return model.StreamUnknown
+	case last != nil && last.Down && c.Dormant.IsZero():
+		return model.StreamDetached
+	case offset.InSnapshot && slices.ContainsFunc(c.view.All, func(h *topology.Host) bool { return len(c.sessionsOn(h)) > 0 }):
+		return model.StreamSnapshot
+	case c.working() && !c.Streamed && c.Offset.Known() && !offset.Exists():
+		return model.StreamSnapshot
+	case c.working() || c.view.Now.Sub(c.Dormant) < startUp/2:
+		return model.StreamStarting
+	}
+	return model.StreamDetached
+}
+
+// lostPatience is how long a missing thread may be somebody's task restart.
+func (c *connector) lostPatience() time.Duration {
+	switch last := c.view.Hosts[c.Host]; {
+	case last == nil:
+		return restartGap
+	case last.Down:
+		return 0
+	case c.placement.Improves(last):
+		return time.Second // as when MHA's hook cuts sessions in a switch
+	}
+	return restartGap
+}
+
+func (c *connector) detached() bool { return c.view.Lasted(c.Lost, c.lostPatience()) }
+
+func (c *connector) reportStream() {
+	status := c.Status.Value
+	switch last := c.view.Hosts[c.Host]; {
+	case c.Status.Known() && status.Failed():
+		c.raise(model.TaskFailed.About(c.Name, "its task has failed: %s", status.Cause).Then(c.advice(model.TaskFailed)))
+	case c.detached() && last != nil && last.Down && last.Fault.Kind == model.Silent:
+		c.raise(model.SourceStale.About(c.Name, "Connect says RUNNING, but it was reading %s, which no longer answers or gets the master's changes", last).Then(c.advice(model.Detached)))
+	case c.detached() && last != nil && last.Down:
+		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but it was reading %s, which is down", last).Then(c.advice(model.Detached)))
+	case c.detached():
+		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but no host has a dump thread for it").Then(c.advice(model.Detached)))
+	case !status.Idle() && !c.answer.Detached():
+		c.reportPlace()
+	}
+}
+
+// advice replaces the catalogue's next step with one that fits the mode.
+func (c *connector) advice(code model.Code) string {
+	switch {
+	case code == model.TaskFailed && c.Status.Value.Incurable != "":
+		return c.Status.Value.Incurable + " Then run: " + model.CommandFor(model.CommandMove, c.Name)
+	case c.Policy.Mode.Heals():
+		return "cdcwatch moves it as soon as that is safe; restart_blocked says why if it cannot."
+	}
+	return "Run: " + model.CommandFor(model.CommandMove, c.Name) + " (a plain task restart can lose rows)."
+}
+
+func (c *connector) reportPlace() {
+	hosts, place := c.answer.Hosts(), c.placement
+	reads := topology.List(hosts)
+	if c.answer.Host == nil {
+		reads = "one of " + reads
+	} else if c.answer.Host.Role != model.RoleUnknown {
+		reads += " (" + string(c.answer.Host.Role) + ")"
+	}
+	if c.everyHost(func(h *topology.Host) bool {
+		return h.Role == model.RoleStale && c.view.Lasted(h.UnhealthySince, placement.Hiccup)
+	}) {
+		c.raise(model.SourceStale.About(c.Name, "it reads %s, which no longer gets the master's changes: %s", reads, hosts[0].Problem))
+	}
+	switch {
+	case c.everyHost(place.Improves):
+		c.raise(model.Drift.About(c.Name, "it reads %s, but %s now leads to %s, which suits its policy %s better",
+			reads, c.Dials, topology.List(place.Lead.Hosts), place.Policy).Then(c.advice(model.Drift)))
+	case c.everyHost(place.Drifted):
+		c.raise(model.Drift.About(c.Name, "it reads %s, which its policy %s does not allow, and %s leads to no better host yet", reads, place.Policy, c.Dials).
+			Then("Point " + c.Dials + " at a host that suits the policy. " + c.advice(model.Drift)))
+	case c.answer.Host == nil && !c.answer.Unseen && c.view.Primary != nil:
+		c.reportUnknown(hosts)
+	}
+}
+
+func (c *connector) reportUnknown(hosts []*topology.Host) {
+	finding := model.AttachmentUnknown.About(c.Name, "it shares the MySQL user %s, and may be reading %s", c.User, topology.List(hosts)).After(restartGap)
+	if !slices.ContainsFunc(hosts, c.placement.Drifted) {
+		c.raise(finding.As(model.Info))
+		return
+	}
+	finding.Summary += "; not all of those are right for it"
+	c.raise(finding)
+}
