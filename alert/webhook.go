@@ -1,0 +1,57 @@
+package alert
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/retry"
+)
+
+// Webhook posts each notice as one JSON object.
+type Webhook struct {
+	url    string
+	client *http.Client
+}
+
+// NewWebhook returns a receiver for a URL. The URL may be a credential, and appears in no error.
+func NewWebhook(url string) *Webhook {
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Webhook{url, &http.Client{Timeout: 15 * time.Second, CheckRedirect: noRedirects}}
+}
+
+// Send makes one attempt.
+func (w *Webhook) Send(ctx context.Context, notice model.Notice) error {
+	body, err := json.Marshal(notice)
+	if err != nil {
+		return retry.Permanent(err)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
+	if err != nil {
+		return retry.Permanent(errors.New("its url is not valid"))
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "cdcwatch")
+	response, err := w.client.Do(request)
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // lets the connection be used again
+	if response.StatusCode/100 == 2 {
+		return nil
+	}
+	if err = fmt.Errorf("HTTP %d", response.StatusCode); !retry.WorthRetrying(response.StatusCode) {
+		return retry.Permanent(err)
+	}
+	return err
+}

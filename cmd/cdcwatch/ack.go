@@ -1,0 +1,39 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/web"
+)
+
+func (a *app) ackCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "ack CONNECTOR",
+		Short: "Close a connector's findings about past loss: phantom_events and unsafe_reconnect",
+		Args:  oneArgument("connector"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.control(cmd.Context(), func(daemon *web.Client) error {
+				report, err := daemon.Report(cmd.Context())
+				if err != nil {
+					return err
+				}
+				open := slices.DeleteFunc(report.Findings, func(f model.Finding) bool { return f.Subject != args[0] || !f.Code.NeedsAck() })
+				if len(open) == 0 {
+					return fmt.Errorf("%q has no finding that needs an ack; cdcwatch status lists the findings", args[0])
+				}
+				if err := daemon.Command(cmd.Context(), model.Command{Kind: model.CommandAck, Name: args[0]}); err != nil {
+					return err
+				}
+				var p page
+				for _, f := range open {
+					p.line("acknowledged %s %s: %s", f.Code, f.Subject, f.Summary)
+				}
+				return p.writeTo(cmd.OutOrStdout())
+			})
+		},
+	}
+}

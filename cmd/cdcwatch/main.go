@@ -1,0 +1,94 @@
+// Command cdcwatch watches which MySQL host each Debezium connector reads, and moves it when that is safe.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"cdcwatch/configs"
+	"cdcwatch/monitor"
+)
+
+// exitTrouble is for a command that could not do its job: a bad config, or nothing answered.
+const exitTrouble = 3
+
+// exitCode is the outcome of a command that did its job, and has said all there is to say.
+type exitCode int
+
+func (e exitCode) Error() string { return "exit status " + strconv.Itoa(int(e)) }
+
+func exitWith(code int) error {
+	if code == 0 {
+		return nil
+	}
+	return exitCode(code)
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(execute(ctx, newRoot()))
+}
+
+func execute(ctx context.Context, root *cobra.Command) int {
+	err := root.ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	} else if err != nil {
+		root.PrintErrln("cdcwatch:", err)
+		return exitTrouble
+	}
+	return 0
+}
+
+// app holds what every subcommand shares.
+type app struct{ configPath string }
+
+func newRoot() *cobra.Command {
+	a := &app{}
+	root := &cobra.Command{
+		Use:          "cdcwatch",
+		Short:        "Watch which MySQL host each Debezium connector reads, and move it when no row can be lost",
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "/etc/cdcwatch/cdcwatch.yaml", "the config `file`")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(a.runCommand(), a.checkCommand(), a.statusCommand(), a.preflightCommand(), a.moveCommand(), a.ackCommand())
+	return root
+}
+
+func newMonitor(config *configs.Config, log *slog.Logger) (*monitor.Monitor, error) {
+	if err := config.LoadSecrets(); err != nil {
+		return nil, err
+	}
+	return monitor.New(config, log)
+}
+
+// looker returns a monitor for single looks. The caller closes it.
+func (a *app) looker() (*monitor.Monitor, error) {
+	config, err := configs.Load(a.configPath)
+	if err != nil {
+		return nil, err
+	}
+	return newMonitor(config, slog.New(slog.DiscardHandler))
+}
+
+// oneArgument is cobra.ExactArgs(1) with a message that says what is missing.
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes the name of one %s; see %[1]s --help", cmd.CommandPath(), what)
+		}
+		return nil
+	}
+}

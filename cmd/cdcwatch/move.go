@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/web"
+)
+
+func (a *app) moveCommand() *cobra.Command {
+	var dryRun bool
+	var waived []string
+	cmd := &cobra.Command{
+		Use:   "move CONNECTOR",
+		Short: "Move one connector to where its name leads now, through the gates, in any mode",
+		Long: "Move one connector to where its name leads now, through the gates, in any mode. A stopped connector is resumed.\n\n" +
+			"Exit status: 0 moved, 1 not moved, 3 could not ask. With --dry-run: 0 safe, 1 not yet, 2 unsafe.",
+		Args: oneArgument("connector"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			command := model.Command{Kind: model.CommandMove, Name: args[0], Waive: make([]model.Gate, len(waived))}
+			for i, name := range waived {
+				if err := command.Waive[i].UnmarshalText([]byte(name)); err != nil {
+					return fmt.Errorf("--waive: %w", err)
+				}
+			}
+			if dryRun {
+				return a.rehearse(cmd.Context(), cmd.OutOrStdout(), command)
+			}
+			return a.control(cmd.Context(), func(daemon *web.Client) error { return move(cmd.Context(), cmd.OutOrStdout(), daemon, command) })
+		},
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only ask the gates")
+	cmd.Flags().StringSliceVar(&waived, "waive", nil, "pass over this `gate` for this move, at the risk that it names")
+	return cmd
+}
+
+func findConnector(report model.Report, name string) (model.ConnectorReport, error) {
+	at := slices.IndexFunc(report.Connectors, func(c model.ConnectorReport) bool { return c.Name == name && c.Cluster != "" })
+	if at < 0 {
+		return model.ConnectorReport{}, fmt.Errorf("no watched connector is called %q; cdcwatch check lists them", name)
+	}
+	return report.Connectors[at], nil
+}
+
+func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command) error {
+	m, err := a.looker()
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	c, err := findConnector(m.Look(ctx), command.Name)
+	if err != nil {
+		return err
+	}
+	verdicts := c.Gates.Waive(command.Waive)
+	var p page
+	p.line("%s: moving %s from %s to %s", verdictWord(verdicts), c.Name, reads(c), strings.Join(c.Landing, " or "))
+	p.verdicts(verdicts)
+	return errors.Join(p.writeTo(out), exitWith(verdictCode(verdicts)))
+}
+
+// move gives the order and follows it until it ends, or until a gate holds the connector stopped.
+func move(ctx context.Context, out io.Writer, daemon *web.Client, command model.Command) error {
+	began, shown := time.Now(), ""
+	if err := daemon.Command(ctx, command); err != nil {
+		return err
+	}
+	for ticks := time.Tick(100 * time.Millisecond); ; <-ticks {
+		report, err := daemon.Report(ctx)
+		if ctx.Err() != nil {
+			return errors.New("no longer following the move, which goes on; see cdcwatch status")
+		} else if err != nil {
+			return err
+		}
+		c, err := findConnector(report, command.Name)
+		if err != nil {
+			return err
+		}
+		if last := c.LastMove; last != nil && last.Time.After(began) {
+			if last.OK {
+				return say(out, "%s: moved: %s", c.Name, last.Summary)
+			}
+			return errors.Join(say(out, "%s: %s", c.Name, last.Summary), exitWith(1))
+		}
+		stuck := slices.IndexFunc(report.Findings, func(f model.Finding) bool { return f.Code == model.LeftStopped && f.Subject == c.Name })
+		if stuck >= 0 && c.Move == "checking" && verdictCode(c.Gates) == 2 && time.Since(began) > 3*time.Second {
+			return errors.Join(say(out, "%s: %s. %s", c.Name, report.Findings[stuck].Summary, report.Findings[stuck].NextStep), exitWith(1))
+		}
+		step := c.Move
+		if blocker, blocked := c.Gates.Blocker(); blocked && time.Since(began) > time.Second && c.Move != "verifying" {
+			step += ", held by the gate " + string(blocker.Gate)
+		}
+		if step != shown {
+			if shown = step; say(out, "%s: %s", c.Name, step) != nil {
+				out = io.Discard // the move matters more than its story
+			}
+		}
+	}
+}

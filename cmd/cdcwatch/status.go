@@ -1,0 +1,32 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"cdcwatch/configs"
+	"cdcwatch/web"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Ask the running daemon what it sees",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := configs.Load(a.configPath)
+			if err != nil {
+				return err
+			}
+			report, err := web.Reader(config.Listen).Report(cmd.Context())
+			if err != nil {
+				return fmt.Errorf("%w; cdcwatch check needs no daemon", err)
+			}
+			return printReport(cmd.OutOrStdout(), report, asJSON)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the status document as JSON")
+	return cmd
+}

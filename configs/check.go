@@ -1,0 +1,159 @@
+package configs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"cdcwatch/monitor/model"
+)
+
+// problems collects every fault of a config, each under its key.
+type problems []error
+
+func (p *problems) add(key string, err error) {
+	if err != nil {
+		*p = append(*p, fmt.Errorf("%s: %w", key, err))
+	}
+}
+
+func (p *problems) require(holds bool, key, format string, args ...any) {
+	if !holds {
+		p.add(key, fmt.Errorf(format, args...))
+	}
+}
+
+// unique also keeps names apart across kinds: a finding's subject must name one thing.
+func (p *problems) unique(seen map[string]string, key, value string) {
+	p.require(value != "", key, "is missing")
+	p.require(seen[value] == "" || value == "", key, "%q is also the value of %s", value, seen[value])
+	seen[value] = key
+}
+
+func (p *problems) endpoint(key string, value *string, defaultPort string) {
+	endpoint, err := model.ParseEndpoint(*value, defaultPort)
+	p.add(key, err)
+	*value = cmp.Or(endpoint, *value)
+}
+
+func (p *problems) endpoints(key string, values []string, defaultPort string) {
+	for i := range values {
+		p.endpoint(fmt.Sprintf("%s[%d]", key, i), &values[i], defaultPort)
+	}
+}
+
+// httpURL never quotes the URL, which may hold a secret.
+func (p *problems) httpURL(key, text string) *url.URL {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		p.add(key, errors.New("is not a URL that starts with http:// or https://"))
+		return &url.URL{}
+	}
+	return parsed
+}
+
+func (c *Config) check() error {
+	var p problems
+	_, port, err := net.SplitHostPort(c.Listen)
+	if err == nil {
+		_, err = net.LookupPort("tcp", port)
+	}
+	p.require(err == nil && port != "", "listen", "%q is not an address and port such as 127.0.0.1:9877", c.Listen)
+	p.require(c.StateDir != "", "state_dir", "is empty")
+	c.StateDir = c.path(c.StateDir)
+	p.require(c.Interval >= 50*time.Millisecond && c.Interval <= time.Second, "interval", "must be from 50ms to 1s")
+	p.require(c.Moves.Budget > 0, "moves.budget", "must be at least 1")
+	p.require(c.Moves.Window > 0, "moves.window", "must be longer than 0s")
+	p.require(c.Retry.Base > 0 && c.Retry.Cap >= c.Retry.Base, "retry.base", "must be longer than 0s, and no longer than retry.cap")
+	p.require(c.Retry.Attempts > 0, "retry.attempts", "must be at least 1")
+	p.endpoints("dns.servers", c.DNS.Servers, "53")
+	p.require(len(c.Connect) > 0, "connect", "is missing: list at least one Kafka Connect cluster")
+	p.require(len(c.Clusters) > 0, "clusters", "is missing: list at least one MySQL cluster")
+
+	names, endpoints, receivers := map[string]string{}, map[string]string{}, map[string]string{}
+	for i := range c.Connect {
+		key := fmt.Sprintf("connect[%d]", i)
+		p.unique(names, key+".name", c.Connect[i].Name)
+		c.Connect[i].check(&p, key)
+	}
+	for i := range c.Clusters {
+		key := fmt.Sprintf("clusters[%d]", i)
+		p.unique(names, key+".name", c.Clusters[i].Name)
+		c.Clusters[i].check(&p, key, endpoints)
+	}
+	for i := range c.Connectors {
+		c.Connectors[i].check(&p, fmt.Sprintf("connectors[%d]", i))
+	}
+	for i, receiver := range c.Receivers {
+		key := fmt.Sprintf("receivers[%d]", i)
+		p.unique(receivers, key+".name", receiver.Name)
+		p.require(strings.EqualFold(receiver.Type, "webhook"), key+".type", "%q is not a type of receiver: use webhook", receiver.Type)
+	}
+	return errors.Join(p...)
+}
+
+func (c *Config) path(name string) string {
+	if name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(c.dir, name)
+}
+
+func (c *Connect) check(p *problems, key string) {
+	p.require(!strings.Contains(c.Name, "/"), key+".name", "must not hold a slash")
+	p.require(len(c.URLs) > 0, key+".urls", "is missing")
+	for i, text := range c.URLs {
+		urlKey := fmt.Sprintf("%s.urls[%d]", key, i)
+		parsed := p.httpURL(urlKey, text)
+		p.require(parsed.User == nil, urlKey, "holds a login: use the keys user and password_file")
+		p.require(parsed.RawQuery == "" && parsed.Fragment == "", urlKey, "must not have a query or a fragment")
+		p.require(c.TLS == nil || parsed.Scheme != "http", urlKey, "must start with https://, as tls is set")
+		c.URLs[i] = strings.TrimRight(parsed.String(), "/")
+	}
+	c.NameCache = cmp.Or(c.NameCache, new(30*time.Second))
+	p.endpoints(key+".kafka.brokers", c.Kafka.Brokers, "9092")
+	c.Kafka.SASL = strings.ToLower(c.Kafka.SASL)
+	p.require(slices.Contains([]string{"", "plain", "scram-sha-256", "scram-sha-512"}, c.Kafka.SASL), key+".kafka.sasl", "must be plain, scram-sha-256 or scram-sha-512")
+	p.require((c.Kafka.SASL == "") == (c.Kafka.User == ""), key+".kafka", "needs both sasl and user, or neither")
+	p.require(c.Kafka.SASL == "" || len(c.Kafka.Brokers) > 0, key+".kafka.brokers", "is missing: a login is sent only to brokers that this file names")
+}
+
+func (c *Cluster) check(p *problems, key string, endpoints map[string]string) {
+	if c.Master != "" {
+		p.endpoint(key+".master", &c.Master, model.DefaultPort)
+	}
+	p.unique(endpoints, key+".master", c.Master)
+	// A name without a port takes the master's.
+	_, port := model.SplitEndpoint(c.Master)
+	if _, err := model.ParseEndpoint(c.Master, model.DefaultPort); err != nil {
+		port = model.DefaultPort
+	}
+	if c.Replica != "" {
+		p.endpoint(key+".replica", &c.Replica, port)
+		p.unique(endpoints, key+".replica", c.Replica)
+	}
+	p.endpoints(key+".hosts", c.Hosts, port)
+	p.require(c.User != "", key+".user", "is missing")
+	c.MaxLag = cmp.Or(c.MaxLag, time.Minute)
+}
+
+func (o *Override) check(p *problems, key string) {
+	_, err := path.Match(o.Match, "")
+	p.require(o.Match != "", key+".match", "is missing")
+	p.require(err == nil, key+".match", "%q is neither a name nor a glob such as orders-*", o.Match)
+	if o.Hostname != "" || o.Port != "" {
+		const none = "1"
+		endpoint, err := model.ParseEndpoint(cmp.Or(o.Hostname, "host"), cmp.Or(o.Port, none))
+		p.add(key+".hostname or port", err)
+		if host, port := model.SplitEndpoint(endpoint); o.Hostname != "" && port != none {
+			o.Hostname, o.Port = host, port
+		}
+	}
+}

@@ -1,0 +1,121 @@
+// Package dns resolves the names that connectors dial, with their TTLs and CNAMEs.
+package dns
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/dns/dnsmessage"
+
+	"cdcwatch/monitor/model"
+)
+
+// serverTimeout leaves time to ask the next server within one look's patience.
+const serverTimeout = time.Second
+
+// Resolver asks its servers in turn, starting with the last that answered. It caches nothing.
+type Resolver struct {
+	servers []string
+	current atomic.Int32
+}
+
+// New returns a resolver that uses the given servers, or the system's when there are none.
+func New(servers []string) *Resolver { return &Resolver{servers: servers} }
+
+// Resolve looks up the host of a name and port.
+func (r *Resolver) Resolve(ctx context.Context, endpoint string) (answer model.Resolution, err error) {
+	host, port := model.SplitEndpoint(endpoint)
+	if _, err := netip.ParseAddr(host); err == nil {
+		return model.Resolution{Addresses: []string{endpoint}}, nil
+	}
+	if len(r.servers) == 0 {
+		return lookup(ctx, "", host, port)
+	}
+	first := int(r.current.Load())
+	for i := range r.servers {
+		next := (first + i) % len(r.servers)
+		attempt, cancel := context.WithTimeout(ctx, serverTimeout)
+		answer, err = lookup(attempt, r.servers[next], host, port)
+		cancel()
+		if err == nil || model.FaultOf(err).Alive() {
+			r.current.Store(int32(next))
+			break
+		}
+	}
+	return answer, err
+}
+
+// lookup leaves the hosts file, search domains and TCP fallback to Go's resolver.
+// That hides TTLs and CNAME chains, so they are read from its packets.
+func lookup(ctx context.Context, server, host, port string) (model.Resolution, error) {
+	seen := &records{port: port}
+	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if server != "" {
+			address = server
+		}
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if udp, ok := conn.(*net.UDPConn); ok {
+			return tap{udp, seen}, nil
+		}
+		return conn, err
+	}}
+	ips, err := resolver.LookupNetIP(ctx, "ip", host)
+	if failure, ok := errors.AsType[*net.DNSError](err); ok {
+		// Its text names the system's server, also when another was asked.
+		kind := model.Silent
+		if failure.IsNotFound {
+			kind = model.Rejected
+		}
+		return model.Resolution{}, &model.Fault{Kind: kind, Text: failure.Err}
+	} else if err != nil {
+		return model.Resolution{}, err
+	}
+	seen.mu.Lock()
+	defer seen.mu.Unlock()
+	answer := seen.Resolution
+	for _, ip := range ips {
+		answer.Addresses = append(answer.Addresses, model.Endpoint(ip.String(), port))
+	}
+	slices.Sort(answer.Addresses)
+	answer.Addresses = slices.Compact(answer.Addresses)
+	return answer, nil
+}
+
+type records struct {
+	mu   sync.Mutex
+	port string
+	model.Resolution
+}
+
+func (r *records) add(packet []byte) {
+	var message dnsmessage.Message
+	if message.Unpack(packet) != nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, record := range message.Answers {
+		// Any link of a chain may be the one that moves, so the longest TTL counts.
+		r.TTL = max(r.TTL, time.Duration(record.Header.TTL)*time.Second)
+		if alias := model.Endpoint(record.Header.Name.String(), r.port); !slices.Contains(r.Aliases, alias) {
+			r.Aliases = append(r.Aliases, alias)
+		}
+	}
+}
+
+type tap struct {
+	*net.UDPConn
+	records *records
+}
+
+func (t tap) Read(buffer []byte) (int, error) {
+	n, err := t.UDPConn.Read(buffer)
+	t.records.add(buffer[:n])
+	return n, err
+}

@@ -1,0 +1,120 @@
+package connect
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// Connector is one entry of the list. Its config holds passwords in clear.
+type Connector struct {
+	Status Status `json:"status"`
+	Info   struct {
+		Config map[string]string `json:"config"`
+	} `json:"info"`
+}
+
+// Status is a connector's state and its tasks'.
+type Status struct {
+	Connector State   `json:"connector"`
+	Tasks     []State `json:"tasks"`
+}
+
+// State is the last record about a connector or task in the status topic.
+type State struct {
+	State    string `json:"state"`
+	WorkerID string `json:"worker_id"`
+	Trace    string `json:"trace"`
+	// Version is the plugin's. Connect gives it from 4.1.
+	Version string `json:"version"`
+}
+
+// Offset is one source partition's offset.
+type Offset struct {
+	Partition json.RawMessage `json:"partition"`
+	Offset    json.RawMessage `json:"offset"`
+}
+
+type offsets struct {
+	Offsets []Offset `json:"offsets"`
+}
+
+// Versions are those of the worker that answers and of its plugins, by class.
+type Versions struct {
+	Connect string
+	Plugins map[string]string
+}
+
+func path(name, rest string) string { return "/connectors/" + url.PathEscape(name) + rest }
+
+// List returns every connector that has a status, by name.
+func (c *Client) List(ctx context.Context) (map[string]Connector, error) {
+	var connectors map[string]Connector
+	err := c.call(ctx, http.MethodGet, "/connectors?expand=status&expand=info", memoryTimeout, nil, &connectors)
+	return connectors, err
+}
+
+// Versions asks one worker what it runs.
+func (c *Client) Versions(ctx context.Context) (Versions, error) {
+	var root struct{ Version string }
+	var plugins []struct{ Class, Version string }
+	if err := c.call(ctx, http.MethodGet, "/", memoryTimeout, nil, &root); err != nil {
+		return Versions{}, err
+	}
+	versions := Versions{Connect: root.Version, Plugins: map[string]string{}}
+	err := c.call(ctx, http.MethodGet, "/connector-plugins", memoryTimeout, nil, &plugins)
+	for _, plugin := range plugins {
+		versions.Plugins[plugin.Class] = plugin.Version
+	}
+	return versions, err
+}
+
+// Status reads one connector's status.
+func (c *Client) Status(ctx context.Context, name string) (Status, error) {
+	var status Status
+	err := c.call(ctx, http.MethodGet, path(name, "/status"), memoryTimeout, nil, &status)
+	return status, err
+}
+
+// Offsets reads what a connector has committed. It is empty before the first commit.
+func (c *Client) Offsets(ctx context.Context, name string) ([]Offset, error) {
+	var answer offsets
+	err := c.call(ctx, http.MethodGet, path(name, "/offsets"), queueTimeout, nil, &answer)
+	return answer.Offsets, err
+}
+
+// WriteOffset replaces one partition's offset. The connector must be stopped.
+func (c *Client) WriteOffset(ctx context.Context, name string, offset Offset) error {
+	body, err := json.Marshal(offsets{[]Offset{offset}})
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, http.MethodPatch, path(name, "/offsets"), writeTimeout, body, nil)
+}
+
+// Stop removes the connector's task, which commits its last offset as it goes.
+func (c *Client) Stop(ctx context.Context, name string) error {
+	return c.call(ctx, http.MethodPut, path(name, "/stop"), writeTimeout, nil, nil)
+}
+
+// Resume starts a stopped connector.
+func (c *Client) Resume(ctx context.Context, name string) error {
+	return c.call(ctx, http.MethodPut, path(name, "/resume"), writeTimeout, nil, nil)
+}
+
+// RestartTask restarts Debezium's only task. Restarting the connector would leave the binlog connection alone.
+func (c *Client) RestartTask(ctx context.Context, name string) error {
+	return c.call(ctx, http.MethodPost, path(name, "/tasks/0/restart"), writeTimeout, nil, nil)
+}
+
+// DialWorker checks that something listens at a worker_id. It sends nothing, so no credential goes there.
+func DialWorker(ctx context.Context, workerID string) error {
+	conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", workerID)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}

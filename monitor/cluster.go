@@ -1,0 +1,167 @@
+package monitor
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"cdcwatch/configs"
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules"
+	"cdcwatch/monitor/rules/ledger"
+	"cdcwatch/mysql"
+)
+
+const (
+	// hurried is the time between looks while a move's next step is due.
+	hurried = 40 * time.Millisecond
+	// saveEvery paces the saving of memory that is merely useful, such as a host's last reading.
+	saveEvery = 10 * time.Second
+	// settleRounds covers a single look's chain of questions: offset, then binlog or history, then the verdict.
+	settleRounds = 4
+)
+
+// cluster is the loop of one MySQL cluster. Only that loop touches its fields, except the atomic ones.
+type cluster struct {
+	monitor *Monitor
+	hosts   *hosts
+	memory  rules.Memory
+
+	connectors map[model.ConnectorID]*connectorState
+	// answers carries the outcome of each request back to the loop. inFlight counts those under way.
+	answers  chan func()
+	inFlight int
+	commands chan pendingCommand
+	pending  []pendingCommand
+
+	saved      time.Time
+	storeFault *model.Fault
+	decision   atomic.Pointer[rules.Decision]
+}
+
+type pendingCommand struct {
+	model.Command
+	done chan error
+}
+
+func newCluster(m *Monitor, settings configs.Cluster) *cluster {
+	h := &hosts{
+		policy: m.config.Policy(settings), resolver: m.resolver,
+		login: mysql.Login{User: settings.User, Password: string(settings.Password), TLS: settings.TLS.Config()},
+		names: map[string]*probe[model.Resolution]{}, servers: map[string]*server{},
+	}
+	h.trusted.Store(&[]string{})
+	return &cluster{monitor: m, hosts: h, connectors: map[model.ConnectorID]*connectorState{}, answers: make(chan func(), 64), commands: make(chan pendingCommand)}
+}
+
+func (c *cluster) key() string { return "cluster/" + c.hosts.policy.Name }
+
+func (c *cluster) run(ctx context.Context) {
+	defer c.hosts.close()
+	for ctx.Err() == nil {
+		d := c.decision.Load()
+		if c.monitor.draining.Load() && !d.Moving {
+			break
+		}
+		pause := c.monitor.config.Interval
+		if d.Hurry {
+			pause = hurried
+		}
+		c.wait(ctx, time.After(pause), d.Hurry)
+		c.step(ctx, glance)
+	}
+	c.save(&rules.Decision{})
+}
+
+// wait takes in answers until the next look is due. In a hurry, any answer makes it due.
+func (c *cluster) wait(ctx context.Context, due <-chan time.Time, hurry bool) {
+	for {
+		select {
+		case apply := <-c.answers:
+			if apply(); !hurry || len(c.answers) > 0 {
+				continue
+			}
+		case command := <-c.commands:
+			c.pending = append(c.pending, command)
+		case <-due:
+		case <-ctx.Done():
+		}
+		return
+	}
+}
+
+// step is one turn of observe, decide, store, act.
+func (c *cluster) step(ctx context.Context, patience time.Duration) {
+	connectors, unlisted := c.gatherConnectors()
+	facts := c.hosts.look(ctx, &c.memory.Topology, connectors, patience)
+	if ctx.Err() != nil && c.decision.Load() != nil {
+		return // questions that were cut short say nothing about the servers
+	}
+	facts.Connectors, facts.Unlisted, facts.StoreFault = connectors, unlisted, c.storeFault
+	facts.Draining, facts.OrdersOnly = c.monitor.draining.Load(), c.monitor.ordersOnly
+	for _, command := range c.pending {
+		facts.Commands = append(facts.Commands, command.Command)
+	}
+	policy := c.hosts.policy
+	policy.OneLook = c.monitor.journal == nil
+
+	d := rules.Decide(&c.memory, facts, policy, time.Now())
+
+	if !policy.OneLook && (d.Store || c.storeFault != nil || time.Since(c.saved) > saveEvery) {
+		c.save(&d)
+	}
+	for _, note := range d.Notes {
+		c.monitor.log.Info(note.Message, "connector", note.Connector, "detail", note.Detail)
+	}
+	for _, request := range d.Requests {
+		if !request.Kind.Writes() || c.storeFault == nil && !policy.OneLook {
+			c.execute(ctx, request)
+		}
+	}
+	c.decision.Store(&d)
+	for _, command := range c.pending {
+		if c.storeFault != nil {
+			command.done <- errors.New("the command cannot be stored: " + c.storeFault.Text)
+		}
+		close(command.done)
+	}
+	c.pending = nil
+}
+
+func (c *cluster) save(d *rules.Decision) {
+	c.saved, c.storeFault = time.Now(), model.FaultOf(c.monitor.record(c.key(), &c.memory, d))
+}
+
+// settle looks until the rules have nothing more to ask.
+func (c *cluster) settle(ctx context.Context) {
+	for round := range settleRounds {
+		c.memory.Ledger = ledger.Ledger{} // only the last verdict counts
+		if c.step(ctx, silence); c.inFlight == 0 || round == settleRounds-1 {
+			return
+		}
+		for c.inFlight > 0 {
+			select {
+			case apply := <-c.answers:
+				apply()
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func (c *cluster) command(ctx context.Context, command model.Command) error {
+	pending := pendingCommand{command, make(chan error, 1)}
+	select {
+	case c.commands <- pending:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-pending.done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

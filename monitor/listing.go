@@ -1,0 +1,194 @@
+package monitor
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"cdcwatch/configs"
+	"cdcwatch/kafka/broker"
+	"cdcwatch/kafka/connect"
+	"cdcwatch/kafka/debezium"
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules"
+	"cdcwatch/monitor/rules/ledger"
+)
+
+const (
+	listEvery     = time.Second
+	versionsEvery = time.Minute
+	// offsetReaders bounds the offset reads that one Connect cluster gets at once.
+	offsetReaders = 8
+)
+
+// connectCluster is the loop that lists one Connect cluster's connectors and matches them to MySQL clusters.
+type connectCluster struct {
+	monitor  *Monitor
+	settings configs.Connect
+	client   *connect.Client
+	kafka    broker.Access
+	readers  chan struct{}
+
+	versions   connect.Versions
+	versionsAt time.Time
+	aliases    map[string]*probe[model.Resolution]
+	ledger     ledger.Ledger
+
+	listing  atomic.Pointer[listing]
+	decision atomic.Pointer[rules.Decision]
+}
+
+// listing is one answer to "which connectors are there?". After a fault it keeps the last known entries.
+type listing struct {
+	asked, answered time.Time
+	fault           *model.Fault
+	byName          map[string]*entry
+	byCluster       map[string][]*entry
+}
+
+// entry is one listed connector. It is not changed once published.
+type entry struct {
+	connect *connectCluster
+	cluster string
+	config  debezium.Config
+	model.Connector
+	policy model.ConnectorPolicy
+	status model.Status
+}
+
+func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, error) {
+	options := connect.Options{URLs: settings.URLs, TLS: settings.TLS.Config()}
+	if settings.Token != "" {
+		options.Authorization = "Bearer " + string(settings.Token)
+	} else if settings.User != "" {
+		options.Authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(settings.User+":"+string(settings.Password)))
+	}
+	kafka := settings.Kafka
+	access, err := broker.NewAccess(kafka.TLS.Config(), kafka.SASL, kafka.User, string(kafka.Password))
+	if err != nil {
+		return nil, fmt.Errorf("connect %s: kafka: %w", settings.Name, err)
+	}
+	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, readers: make(chan struct{}, offsetReaders)}
+	c.listing.Store(&listing{})
+	return c, nil
+}
+
+func (c *connectCluster) key() string { return "connect/" + c.settings.Name }
+
+func (c *connectCluster) run(ctx context.Context) {
+	for ticks := time.Tick(listEvery); ; {
+		select {
+		case <-ticks:
+			c.list(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *connectCluster) list(ctx context.Context) {
+	last := c.listing.Load()
+	next := &listing{asked: time.Now(), byName: last.byName, byCluster: last.byCluster}
+	connectors, err := c.client.List(ctx)
+	next.answered, next.fault = time.Now(), model.FaultOf(err)
+	if ctx.Err() != nil && !last.asked.IsZero() {
+		return
+	}
+	if err == nil {
+		c.readVersions(ctx)
+		next.byName = c.describe(connectors, last)
+		next.byCluster = c.match(ctx, next.byName)
+	}
+	c.listing.Store(next)
+
+	var unmatched []model.ConnectorFacts
+	for _, e := range next.byCluster[""] {
+		unmatched = append(unmatched, model.ConnectorFacts{Connector: e.Connector, Policy: e.policy, Status: model.Fact[model.Status]{Value: e.status}})
+	}
+	d := rules.DecideConnect(&c.ledger, c.settings.Name, next.fault, unmatched, c.monitor.journal == nil, time.Now())
+	if d.Store && c.monitor.journal != nil {
+		// A failure costs a repeated alert after a restart at worst, and the clusters report it.
+		_ = c.monitor.record(c.key(), &c.ledger, &d)
+	}
+	c.decision.Store(&d)
+}
+
+func (c *connectCluster) readVersions(ctx context.Context) {
+	if time.Since(c.versionsAt) < versionsEvery {
+		return
+	}
+	// What could not be read stays as it was, or unknown, and the gates allow for that.
+	if versions, _ := c.client.Versions(ctx); versions.Connect != "" {
+		c.versions, c.versionsAt = versions, time.Now()
+	}
+}
+
+func (c *connectCluster) describe(connectors map[string]connect.Connector, last *listing) map[string]*entry {
+	entries := make(map[string]*entry, len(connectors))
+	for name, listed := range connectors {
+		config := debezium.Config(listed.Info.Config)
+		var e entry
+		if before := last.byName[name]; before != nil && maps.Equal(before.config, config) {
+			e = *before
+		} else if override := c.monitor.config.OverrideFor(name); config.Class() != "" && !*override.Ignore {
+			e = entry{
+				connect: c, config: config,
+				Connector: config.Describe(debezium.Override{Hostname: override.Hostname, Port: override.Port, User: override.User}),
+				policy:    model.ConnectorPolicy{Mode: override.Mode, Attach: override.Attach, Managed: *override.Managed, Waive: override.Waive, NameCache: *c.settings.NameCache},
+			}
+		} else {
+			continue
+		}
+		e.ID, e.Name = model.NewConnectorID(c.settings.Name, name), name
+		if slices.ContainsFunc(c.monitor.connects, func(other *connectCluster) bool { return other != c && other.listing.Load().byName[name] != nil }) {
+			e.Name = string(e.ID)
+		}
+		e.status, e.Debezium, e.Connect = config.Status(listed.Status), config.Version(listed.Status, c.versions), model.ParseVersion(c.versions.Connect)
+		entries[name] = &e
+	}
+	return entries
+}
+
+// match sorts entries by cluster. One that was matched stays so until its config changes, whatever DNS does.
+func (c *connectCluster) match(ctx context.Context, entries map[string]*entry) map[string][]*entry {
+	var territories []rules.Territory
+	for _, cluster := range c.monitor.clusters {
+		territories = append(territories, *cluster.hosts.territory.Load())
+	}
+	aliases, questions := map[string]*probe[model.Resolution]{}, new(sync.WaitGroup)
+	var strangers []*entry
+	for _, e := range entries {
+		if e.cluster != "" || len(e.Hidden) > 0 {
+			continue
+		}
+		if e.cluster, e.Via = rules.Match(e.Dials, model.Resolution{}, territories); e.cluster != "" {
+			continue
+		}
+		if strangers = append(strangers, e); aliases[e.Dials] != nil {
+			continue
+		}
+		if aliases[e.Dials] = c.aliases[e.Dials]; aliases[e.Dials] == nil {
+			aliases[e.Dials] = &probe[model.Resolution]{}
+		}
+		aliases[e.Dials].start(ctx, questions, func(ctx context.Context) (model.Resolution, error) { return c.monitor.resolver.Resolve(ctx, e.Dials) })
+	}
+	patience := glance
+	if c.aliases == nil {
+		patience = silence
+	}
+	await(questions, patience)
+	c.aliases = aliases
+	for _, e := range strangers {
+		e.cluster, e.Via = rules.Match(e.Dials, aliases[e.Dials].latest().Value, territories)
+	}
+	byCluster := map[string][]*entry{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		byCluster[entries[name].cluster] = append(byCluster[entries[name].cluster], entries[name])
+	}
+	return byCluster
+}

@@ -1,0 +1,161 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"cdcwatch/monitor/model"
+)
+
+// literal writes outside text as a hexadecimal string, which no sql_mode can misread.
+func literal(text string) string { return fmt.Sprintf("_utf8mb4 X'%x'", text) }
+
+func processList(users []string) string {
+	statement := "SELECT ID, USER, COMMAND, TIME FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'"
+	if len(users) == 0 {
+		return statement
+	}
+	literals := make([]string, len(users))
+	for i, user := range users {
+		literals[i] = fmt.Sprintf("X'%x'", user)
+	}
+	return statement + " OR (USER IN (" + strings.Join(literals, ", ") + ") AND ID <> CONNECTION_ID())"
+}
+
+func (s *session) read(ctx context.Context, users []string) (model.Server, error) {
+	answers, err := s.query(ctx, s.dialect.reading+"; "+processList(users))
+	if errorNumber(err) == errNeedsGrant {
+		grants := "PROCESS, REPLICATION CLIENT"
+		if s.dialect.mariaDB {
+			grants += ", SLAVE MONITOR"
+		}
+		return model.Server{}, fmt.Errorf("%w; run on the master: GRANT %s ON *.* TO %s;", err, grants, s.identity.Account) //nolint:staticcheck // it ends in a statement
+	} else if err != nil {
+		return model.Server{}, err
+	}
+	variables := answers.at(0).first()
+	server := s.identity
+	server.ID, server.ServerID = model.HostID(variables.text("id")), uint32(variables.number("server_id"))
+	server.ReadOnly, server.GTID = variables.on("read_only"), variables.text("gtid_mode") == "ON"
+	server.MHAWatching, server.MHASwitching = variables.on("mha_watching"), variables.on("mha_switching")
+	server.Binlog = binlogOf(variables, answers.at(1).first())
+	if server.ID == "" {
+		return model.Server{}, errors.New("the server gave no identity")
+	}
+	if err := s.readGTIDs(ctx, variables, &server); err != nil {
+		return model.Server{}, err
+	}
+	for _, r := range answers.at(2) {
+		link, err := linkOf(r)
+		if err != nil {
+			return model.Server{}, err
+		}
+		server.Links = append(server.Links, link)
+	}
+	for _, r := range answers.at(3) {
+		if command := r.text("COMMAND"); strings.HasPrefix(command, "Binlog Dump") {
+			server.Threads = append(server.Threads, model.Thread{ID: r.number("ID"), User: r.text("USER"), Age: r.seconds("TIME")})
+		} else if command != "Killed" {
+			server.Sessions = append(server.Sessions, model.Session{ID: r.number("ID"), User: r.text("USER"), Active: command != "Sleep", Idle: r.seconds("TIME")})
+		}
+	}
+	return server, nil
+}
+
+func binlogOf(variables, status row) model.Binlog {
+	layout := fmt.Sprintf("query text %t", variables.on("query_text"))
+	if size := variables.text("event_size"); size != "" {
+		layout += ", events of " + size + " bytes"
+	}
+	return model.Binlog{
+		Enabled: variables.on("log_bin"), LogsReplicated: variables.on("logs_replicated"),
+		Format: variables.text("format"), RowImage: variables.text("row_image"),
+		Position: model.Position{File: status.text("File"), Pos: status.number("Position")},
+		DoDB:     status.list("Binlog_Do_DB"), IgnoreDB: status.list("Binlog_Ignore_DB"),
+		Expiry: variables.seconds("expiry"), Layout: layout, InOrder: variables.on("in_order"),
+	}
+}
+
+func linkOf(r row) (link model.Link, err error) {
+	receiver := r.text("Replica_IO_Running", "Slave_IO_Running")
+	link = model.Link{
+		Source:    model.Endpoint(r.text("Source_Host", "Master_Host"), r.text("Source_Port", "Master_Port")),
+		SourceID:  model.HostID(r.text("Source_UUID", "Master_UUID", "Master_Server_Id")),
+		Connected: receiver == "Yes", Receiving: receiver != "No",
+		Applying: r.text("Replica_SQL_Running", "Slave_SQL_Running") == "Yes",
+		Lag:      r.seconds("Seconds_Behind_Source", "Seconds_Behind_Master"),
+	}
+	if link.SourceID == "0" {
+		link.SourceID = ""
+	}
+	for _, rule := range []string{"Replicate_Ignore_DB", "Replicate_Ignore_Table", "Replicate_Wild_Ignore_Table"} {
+		for _, value := range r.list(rule) {
+			link.Filters = append(link.Filters, model.Filter{Rule: rule, Value: value})
+		}
+	}
+	// These keep out all that they do not name, so only the whole list has a meaning.
+	for _, rule := range []string{
+		"Replicate_Do_DB", "Replicate_Do_Table", "Replicate_Wild_Do_Table", "Replicate_Rewrite_DB",
+		"Replicate_Ignore_Server_Ids", "Replicate_Do_Domain_Ids", "Replicate_Ignore_Domain_Ids",
+	} {
+		if value := r.text(rule); value != "" {
+			link.Filters = append(link.Filters, model.Filter{Rule: rule, Value: value})
+		}
+	}
+	link.Retrieved, err = model.ParseGTIDSet(r.text("Retrieved_Gtid_Set", "Gtid_IO_Pos"))
+	return link, err
+}
+
+func (s *session) readGTIDs(ctx context.Context, variables row, server *model.Server) (err error) {
+	if server.Executed, err = model.ParseGTIDSet(variables.text("executed")); err != nil {
+		return err
+	}
+	if !s.dialect.mariaDB {
+		server.Purged, err = model.ParseGTIDSet(variables.text("purged"))
+		return err
+	}
+	if server.Binlog.Enabled {
+		if server.Purged, err = s.mariaDBPurged(ctx); err != nil {
+			return err
+		}
+	}
+	if !server.Binlog.LogsReplicated {
+		// MySQL counts what it applied without logging as executed and purged. So does cdcwatch here.
+		applied, err := model.ParseGTIDSet(variables.text("applied"))
+		server.Executed, server.Purged = server.Executed.Union(applied), server.Purged.Union(applied)
+		return err
+	}
+	return nil
+}
+
+type purgedCache struct {
+	set  model.GTIDSet
+	file string
+	at   time.Time
+}
+
+// mariaDBPurged returns the position at which the oldest binlog starts. No variable holds it.
+func (s *session) mariaDBPurged(ctx context.Context) (model.GTIDSet, error) {
+	if time.Since(s.purged.at) < time.Second {
+		return s.purged.set, nil
+	}
+	logs, err := s.query(ctx, "SHOW BINARY LOGS")
+	if err != nil {
+		return model.GTIDSet{}, err
+	}
+	if file := logs.at(0).first().text("Log_name"); file != s.purged.file {
+		start, err := s.query(ctx, "SELECT BINLOG_GTID_POS("+literal(file)+", 4) AS start")
+		if err != nil {
+			return model.GTIDSet{}, err
+		}
+		if s.purged.set, err = model.ParseGTIDSet(start.at(0).first().text("start")); err != nil {
+			return model.GTIDSet{}, err
+		}
+		s.purged.file = file
+	}
+	s.purged.at = time.Now()
+	return s.purged.set, nil
+}

@@ -1,0 +1,133 @@
+// Package store keeps what must outlast a restart, in one bbolt file.
+package store
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"cdcwatch/monitor/model"
+)
+
+// format changes whenever a stored value changes its meaning. Each change needs a migration.
+const format = "1"
+
+const (
+	metaBucket   = "meta"
+	memoryBucket = "memory"
+	outboxBucket = "outbox"
+	formatKey    = "format"
+)
+
+// ErrInUse means that another process holds the state folder.
+var ErrInUse = errors.New("another cdcwatch is using it")
+
+// Store is the open state file.
+type Store struct{ db *bolt.DB }
+
+// Letter is a notice on its way to one receiver.
+type Letter struct {
+	Sequence uint64       `json:"sequence"`
+	Receiver string       `json:"receiver"`
+	Notice   model.Notice `json:"notice"`
+}
+
+// Open locks and opens the state in dir, creating it if need be. A file that cannot be read is left as it is.
+func Open(dir string) (*Store, error) {
+	path := filepath.Join(dir, "state.db")
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, fmt.Errorf("state_dir: %w", err)
+	}
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		err = ErrInUse
+	}
+	if err != nil {
+		return nil, fmt.Errorf("state file %s: %w", path, err)
+	}
+	if err := db.Update(prepare); err != nil {
+		return nil, errors.Join(fmt.Errorf("state file %s: %w", path, err), db.Close())
+	}
+	return &Store{db}, nil
+}
+
+func prepare(tx *bolt.Tx) error {
+	for _, name := range []string{metaBucket, memoryBucket, outboxBucket} {
+		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
+			return err
+		}
+	}
+	meta := tx.Bucket([]byte(metaBucket))
+	if found := meta.Get([]byte(formatKey)); found != nil && string(found) != format {
+		return fmt.Errorf("it has format %s, and this cdcwatch reads format %s: run the release that wrote it, or a later one", found, format)
+	}
+	return meta.Put([]byte(formatKey), []byte(format))
+}
+
+// Close releases the state folder.
+func (s *Store) Close() error { return s.db.Close() }
+
+// Load reads what was saved under key into memory, which stays as it is when there is nothing.
+func (s *Store) Load(key string, memory any) error {
+	return s.db.View(func(tx *bolt.Tx) error {
+		if value := tx.Bucket([]byte(memoryBucket)).Get([]byte(key)); value != nil {
+			if err := json.Unmarshal(value, memory); err != nil {
+				return fmt.Errorf("state file %s: %s is damaged: %w", s.db.Path(), key, err)
+			}
+		}
+		return nil
+	})
+}
+
+// Save writes memory and the letters that it caused, all or nothing, and waits for the disk.
+func (s *Store) Save(key string, memory any, letters []Letter) error {
+	return s.db.Update(func(tx *bolt.Tx) error {
+		err := put(tx, memoryBucket, []byte(key), memory)
+		for _, letter := range letters {
+			err = errors.Join(err, put(tx, outboxBucket, letter.key(), letter))
+		}
+		return err
+	})
+}
+
+func put(tx *bolt.Tx, bucket string, key []byte, value any) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return tx.Bucket([]byte(bucket)).Put(key, encoded)
+}
+
+func (l Letter) key() []byte { return binary.BigEndian.AppendUint64(nil, l.Sequence) }
+
+// Letters returns those that are not yet delivered, oldest first.
+func (s *Store) Letters() ([]Letter, error) {
+	var letters []Letter
+	err := s.db.View(func(tx *bolt.Tx) error {
+		return tx.Bucket([]byte(outboxBucket)).ForEach(func(_, value []byte) error {
+			letters = append(letters, Letter{})
+			return json.Unmarshal(value, &letters[len(letters)-1])
+		})
+	})
+	if err != nil {
+		return nil, fmt.Errorf("state file %s: the outbox is damaged: %w", s.db.Path(), err)
+	}
+	return letters, nil
+}
+
+// Discard removes letters that need no more sending.
+func (s *Store) Discard(letters ...Letter) error {
+	return s.db.Update(func(tx *bolt.Tx) (err error) {
+		for _, letter := range letters {
+			err = errors.Join(err, tx.Bucket([]byte(outboxBucket)).Delete(letter.key()))
+		}
+		return err
+	})
+}
