@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 )
 
 // Audit compares a connector's data topic with the present master. Changes are named by their
@@ -67,6 +68,15 @@ func (c *Connector) WaitRow(ctx context.Context, id int64) error {
 		return c.withStatus(ctx, err)
 	}
 	return nil
+}
+
+// WaitRecords waits until Kafka has n records of another table of the database shop.
+func (c *Connector) WaitRecords(ctx context.Context, table string, n int) error {
+	topic := topicReader{client: c.topic.client, name: strings.TrimSuffix(c.Topic, "ledger") + table}
+	return Until(ctx, fmt.Sprintf("%d records in %s", n, topic.name), func() (bool, error) {
+		records, err := topic.read(ctx)
+		return len(records) >= n, err
+	})
 }
 
 // evidence is what an audit is worked out from.

@@ -9,13 +9,10 @@ import (
 	"cdcwatch/lab/install"
 )
 
-// Build builds the daemon into dir and returns its path. It works from any folder of the module.
-func Build(ctx context.Context, dir string) (string, error) {
-	binary, err := filepath.Abs(filepath.Join(dir, "cdcwatch"))
-	if err != nil {
-		return "", err
-	}
-	_, err = install.Program{Path: "go"}.Run(ctx, "", "build", "-o", binary, "cdcwatch/cmd/cdcwatch")
+// Build builds the daemon into the lab's folder and returns its path. It works from any folder of the module.
+func (l *Lab) Build(ctx context.Context) (string, error) {
+	binary := filepath.Join(l.dir, "cdcwatch")
+	_, err := install.Program{Path: "go"}.Run(ctx, "", "build", "-o", binary, "cdcwatch/cmd/cdcwatch")
 	return binary, err
 }
 

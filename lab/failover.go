@@ -3,6 +3,8 @@ package lab
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -212,4 +214,35 @@ func (c *Cluster) Rejoin(ctx context.Context, host *Host) error {
 		return host.StartReplication(ctx)
 	}
 	return fmt.Errorf("%s missed a change of master, and without GTID its place in the new binlog is unknown", host)
+}
+
+// Rebuild replaces a host by an empty one at the same address, which replays the master's whole binlog.
+// That is how a site deals with an old master that holds transactions which its successor never got.
+func (c *Cluster) Rebuild(ctx context.Context, host *Host) error {
+	host.Kill()
+	host.setSuccessor(nil)
+	host.ServerID += uint32(len(c.Hosts)) // a replica skips the events that carry its own id
+	if err := os.RemoveAll(filepath.Join(host.dir, "data")); err != nil {
+		return err
+	}
+	if err := host.create(ctx); err != nil {
+		return err
+	}
+	return c.Rejoin(ctx, host)
+}
+
+// Diverged reports whether a host's last transaction is one that the master lacks.
+func (c *Cluster) Diverged(ctx context.Context, host *Host) (bool, error) {
+	last, err := host.Value(ctx, "SELECT COALESCE(MAX(id), 0) FROM lab.journal")
+	if err != nil {
+		return false, err
+	}
+	// Two writers can commit out of order, so all that is near the end counts.
+	count := "SELECT COUNT(*) FROM lab.journal WHERE id BETWEEN " + last + " - 100 AND " + last
+	has, err := host.Value(ctx, count)
+	if err != nil {
+		return false, err
+	}
+	masterHas, err := c.Master().Value(ctx, count)
+	return has != masterHas, err
 }

@@ -85,6 +85,8 @@ key.converter=org.apache.kafka.connect.json.JsonConverter
 key.converter.schemas.enable=false
 value.converter=org.apache.kafka.connect.json.JsonConverter
 value.converter.schemas.enable=false
+config.providers=file
+config.providers.file.class=org.apache.kafka.common.config.provider.FileConfigProvider
 `, w.lab.Broker.Address, w.URL, w.lab.programs.pluginJars, w.group)
 	if !w.lab.Versions.debezium1() {
 		config += "plugin.discovery=service_load\n" // saves scanning every class

@@ -11,6 +11,7 @@ import (
 // advance takes the move under way as far as this look allows, and tells of it.
 func (c *connector) advance() {
 	m, step, readAt := c.Move, c.Move.Step, c.Move.ReadAt
+	c.moved = true
 	turn := m.Next(move.Look{Case: c.gateCase(), Answer: c.answer, Yield: c.yields(), Unstored: c.facts.StoreFault != nil})
 	c.Requests = append(c.Requests, turn.Requests...)
 	for _, request := range turn.Requests {

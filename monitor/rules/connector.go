@@ -73,6 +73,8 @@ type connector struct {
 	stream    model.Stream
 	// suspect says why it is the next of its group to be moved, although it may be in place.
 	suspect string
+	// moved is set when a move has been under way at this look, even if it has just ended.
+	moved bool
 	// eager is set while its offset is wanted often.
 	eager bool
 }
@@ -121,7 +123,7 @@ func (c *connector) gateCase() gate.Case {
 // inDoubt reports whether this look cannot tell that the connector is well.
 func (c *connector) inDoubt() bool {
 	switch {
-	case !c.Status.Known() || c.Move != nil:
+	case !c.Status.Known() || c.moved:
 		return true
 	case c.Status.Value.Idle():
 		return c.Abandoned != ""

@@ -183,7 +183,7 @@ func (l *look) unproved(f model.Finding) bool {
 	case model.MasterDown, model.MissingGrant, model.HostUnreachable:
 		return l.view.Blind
 	case model.GroupDrift, model.GroupDetached:
-		return l.view.Primary == nil || len(l.facts.Unlisted) > 0 || slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.Move != nil })
+		return l.view.Primary == nil || len(l.facts.Unlisted) > 0 || slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.moved })
 	case model.Drift, model.Detached, model.TaskFailed, model.SourceStale:
 		return isConnector && (c == nil || c.inDoubt())
 	}

@@ -1,0 +1,131 @@
+//go:build lab && full
+
+package scenarios
+
+import (
+	"fmt"
+	"testing"
+
+	"cdcwatch/lab"
+	"cdcwatch/monitor/model"
+)
+
+// These are the states in which a connector looks wrong, and must be left alone.
+
+func TestWhatAPersonDidStaysSo(t *testing.T) {
+	s := briskStage(t, lab.ClusterOptions{})
+	paused, stopped, restarted := s.onMaster(), s.onMaster(), s.onMaster()
+	s.heal(restarted, s.a)
+	s.write(s.a, 2, paused, stopped, restarted)
+	s.check(paused.Pause(s.ctx))
+	s.check(stopped.Stop(s.ctx))
+	s.check(restarted.RestartTask(s.ctx))
+	s.write(s.a, 2, restarted)
+	s.check(s.watch.WaitReport(s.ctx, "the pause and the stop to show", func(report model.Report) error {
+		if a, b := lab.Find(report, paused).State, lab.Find(report, stopped).State; a != model.Paused || b != model.Stopped {
+			return fmt.Errorf("they are %s and %s", a, b)
+		}
+		return nil
+	}))
+	s.switchTo(s.b)
+	// The old master is idle, so a ghost of the moved connector stays there.
+	s.post("event", model.Restarted, restarted.Name)
+	s.settled(restarted, s.b)
+	for _, post := range s.watch.Webhook.Posts() {
+		if post.Subject == paused.Name || post.Subject == stopped.Name || post.Code == string(model.Detached) {
+			t.Errorf("false alarm: %s", post.Raw)
+		}
+	}
+	for _, request := range s.writes() {
+		s.mentions(request.Path, "/"+restarted.Name+"/")
+	}
+}
+
+func TestSnapshotInProgress(t *testing.T) {
+	s := briskStage(t, lab.ClusterOptions{})
+	s.write(s.a, 3)
+	s.start(uncached(lab.WatchOptions{}))
+	connector := must(s.worker.NewConnector(s.ctx, s.Cluster, lab.ConnectorOptions{Config: map[string]string{
+		"snapshot.select.statement.overrides":             "shop.ledger",
+		"snapshot.select.statement.overrides.shop.ledger": "SELECT * FROM shop.ledger WHERE SLEEP(5) = 0",
+	}}))(s)
+	s.until("the snapshot to read rows", func() (bool, error) {
+		reading, err := s.a.Value(s.ctx, "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE STATE = 'User sleep'")
+		return reading == "1", err
+	})
+	s.switchTo(s.b)
+	s.command(1, "move --dry-run "+connector.Name, "wait snapshot")
+	s.untouched()
+	s.healed(connector, s.b)
+	s.never(model.Detached)
+}
+
+func TestIncrementalSnapshotInProgress(t *testing.T) {
+	s := briskStage(t, lab.ClusterOptions{})
+	s.check(s.a.Exec(s.ctx, "CREATE TABLE shop.signals (id VARCHAR(64) PRIMARY KEY, type VARCHAR(32), data VARCHAR(2048))"))
+	s.write(s.a, 3000)
+	connector := s.connect(s.a, lab.ConnectorOptions{Config: map[string]string{"signal.data.collection": "shop.signals", "incremental.snapshot.chunk.size": "1"}})
+	// The snapshot writes to the signal table around each chunk.
+	s.check(s.a.Exec(s.ctx, "GRANT INSERT ON shop.* TO "+connector.User))
+	s.check(connector.RestartTask(s.ctx))
+	s.write(s.a, 1, connector)
+	s.heal(connector, s.a)
+	s.check(s.a.Exec(s.ctx, `INSERT INTO shop.signals VALUES ('1', 'execute-snapshot', '{"data-collections": ["shop.ledger"]}')`))
+	s.until("the offset to show the snapshot", func() (bool, error) {
+		offset, err := connector.Offset(s.ctx)
+		return offset["incremental_snapshot_collections"] != nil, err
+	})
+	s.command(1, "move --dry-run "+connector.Name, "incremental snapshot is in progress")
+
+	// Once its host is gone the snapshot cannot finish there. It goes on from the offset.
+	s.check(s.Sync(s.ctx))
+	s.crashTo(s.b)
+	s.check(s.PointMaster(s.b))
+	s.healed(connector, s.b)
+	s.until("every row to be sent again", func() (bool, error) {
+		audit, err := connector.Audit(s.ctx)
+		return audit.Repeats >= 3000, err
+	})
+}
+
+func TestDeadWorker(t *testing.T) {
+	s := newStage(t, lab.ClusterOptions{})
+	s.StartWriter(lab.WriterOptions{})
+	doomed := must(shared.StartWorker(s.ctx, lab.WorkerOptions{}))(s)
+	defer doomed.Kill()
+	s.worker = doomed
+	connector := s.onMaster()
+	s.worker = must(shared.StartWorker(s.ctx, lab.WorkerOptions{Join: doomed}))(s)
+	defer s.worker.Kill()
+	s.start(uncached(lab.WatchOptions{}))
+	s.check(s.watch.WaitReport(s.ctx, "a move to be safe", func(report model.Report) error {
+		if c := lab.Find(report, connector); c.Attached == nil || c.Offset == "" {
+			return fmt.Errorf("it is %+v", c)
+		}
+		return nil
+	}))
+	doomed.Kill()
+	s.finding(model.RestartBlocked, connector.Name, "gate worker")
+	s.untouched()
+}
+
+// The broker is frozen, so this has a lab of its own.
+func TestFrozenBroker(t *testing.T) {
+	t.Parallel()
+	own, err := lab.Start(t.Context(), lab.Options{Versions: lab.VersionsFromEnv()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(own.Close)
+	s := stageIn(t, own, lab.ClusterOptions{})
+	s.StartWriter(lab.WriterOptions{})
+	connector := s.onMaster()
+	s.heal(connector, s.a)
+	own.Broker.Freeze()
+	s.switchTo(s.b)
+	s.finding(model.RestartBlocked, connector.Name, "gate worker")
+	s.untouched()
+
+	own.Broker.Thaw()
+	s.healed(connector, s.b)
+}

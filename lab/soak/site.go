@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"cdcwatch/lab"
+)
+
+// recovery bounds one fault and its healing. A frozen master costs half a minute.
+const recovery = 3 * time.Minute
+
+// site is three hosts with a daemon and four connectors: one with its own user
+// and one with a shared user on each name.
+type site struct {
+	*lab.Cluster
+	name       string
+	random     *rand.Rand
+	watch      *lab.Watch
+	connectors []*lab.Connector
+	// replica has the replica name.
+	replica *lab.Host
+	logs    string
+}
+
+func (s *site) run(ctx context.Context, servers *lab.Lab, binary string, faults int) error {
+	if err := s.start(ctx, servers, binary); err != nil {
+		return err
+	}
+	writer := s.StartWriter(lab.WriterOptions{Mixed: true, Seed: s.random.Uint64(), Interval: 100 * time.Millisecond})
+	for i := range faults {
+		fault, began := s.pickFault(), time.Now()
+		if err := s.suffer(ctx, fault); err != nil {
+			return fmt.Errorf("fault %d, %s: %w", i+1, fault.name, err)
+		}
+		fmt.Printf("%s %3d %-28s healed in %.1f s\n", s.name, i+1, fault.name, time.Since(began).Seconds())
+	}
+	writer.Stop()
+	for _, connector := range s.connectors {
+		if err := s.audit(ctx, connector); err != nil {
+			return fmt.Errorf("%s: %w", connector.Name, err)
+		}
+	}
+	return nil
+}
+
+func (s *site) start(ctx context.Context, servers *lab.Lab, binary string) (err error) {
+	if s.Cluster, err = servers.NewCluster(ctx, lab.ClusterOptions{Name: s.name, Hosts: 3}); err != nil {
+		return err
+	}
+	s.replica = s.Hosts[1]
+	s.watch, err = s.NewWatch(lab.WatchOptions{
+		Binary: binary, Mode: "heal", ListHosts: true, ConnectYAML: []string{"name_cache: 0s"},
+		ExtraYAML: "moves: {budget: 100}", // faults come far faster than the default budget expects
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.watch.Start(ctx); err != nil {
+		return err
+	}
+	for i := range 4 {
+		options := lab.ConnectorOptions{Dial: []string{s.MasterName, s.ReplicaName}[i%2], User: []string{"", "debezium"}[i/2]}
+		connector, err := servers.Worker.NewConnector(ctx, s.Cluster, options)
+		if err != nil {
+			return err
+		}
+		s.connectors = append(s.connectors, connector)
+	}
+	return s.healed(ctx)
+}
+
+// healed waits until every connector is where its name leads, and rows flow.
+func (s *site) healed(ctx context.Context) error {
+	ids, err := s.Insert(ctx, s.Master(), 1)
+	for i, connector := range s.connectors {
+		if err == nil {
+			err = s.watch.WaitSettled(ctx, connector, []*lab.Host{s.Master(), s.replica}[i%2])
+		}
+		if err == nil {
+			err = connector.WaitRow(ctx, ids[0])
+		}
+	}
+	return err
+}
+
+// suffer plays a fault, and with some of them kills cdcwatch while it responds.
+func (s *site) suffer(ctx context.Context, f fault) error {
+	ctx, cancel := context.WithTimeout(ctx, recovery)
+	defer cancel()
+	if err := f.play(ctx); err != nil {
+		return err
+	}
+	if s.random.IntN(4) == 0 {
+		time.Sleep(time.Duration(s.random.IntN(1200)) * time.Millisecond)
+		if err := s.killDaemon(ctx); err != nil {
+			return err
+		}
+	}
+	return errors.Join(s.healed(ctx), s.repair(ctx))
+}
+
+// audit checks that replaying the connector's topic gives the master's table, and that any phantom was reported.
+func (s *site) audit(ctx context.Context, connector *lab.Connector) error {
+	ctx, cancel := context.WithTimeout(ctx, recovery)
+	defer cancel()
+	audit, err := connector.WaitDelivered(ctx)
+	status, statusErr := connector.Status(ctx)
+	reported := slices.ContainsFunc(s.watch.Webhook.Posts(), func(p lab.Post) bool { return p.Code == "phantom_events" && p.Subject == connector.Name })
+	fmt.Printf("%s: %s\n", connector.Name, audit)
+	switch {
+	case err != nil || statusErr != nil:
+		return errors.Join(err, statusErr)
+	case len(audit.Wrong) > 0:
+		return fmt.Errorf("the rows %v differ from the master's", audit.Wrong)
+	case len(audit.Phantom) > 0 && !reported:
+		return errors.New("its phantom rows were never reported")
+	case status.Task != lab.Running:
+		return fmt.Errorf("it ended as %+v", status)
+	}
+	return nil
+}
+
+func (s *site) logTail() string {
+	if s.watch == nil || s.watch.Daemon == nil {
+		return ""
+	}
+	lines := strings.Split(s.logs+s.watch.Log(), "\n")
+	return strings.Join(lines[max(0, len(lines)-80):], "\n")
+}
