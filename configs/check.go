@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,6 +38,10 @@ func (p *problems) unique(seen map[string]string, key, value string) {
 
 func (p *problems) endpoint(key string, value *string, defaultPort string) {
 	endpoint, err := model.ParseEndpoint(*value, defaultPort)
+	if at := strings.LastIndexByte(*value, '@'); at >= 0 {
+		// No later error may quote the login either.
+		endpoint, err = (*value)[at:], errors.New("holds a login: give only the host and port")
+	}
 	p.add(key, err)
 	*value = cmp.Or(endpoint, *value)
 }
@@ -52,7 +55,7 @@ func (p *problems) endpoints(key string, values []string, defaultPort string) {
 // httpURL never quotes the URL, which may hold a secret.
 func (p *problems) httpURL(key, text string) *url.URL {
 	parsed, err := url.Parse(text)
-	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		p.add(key, errors.New("is not a URL that starts with http:// or https://"))
 		return &url.URL{}
 	}
@@ -145,13 +148,13 @@ func (c *Cluster) check(p *problems, key string, endpoints map[string]string) {
 }
 
 func (o *Override) check(p *problems, key string) {
-	_, err := path.Match(o.Match, "")
+	_, err := glob(o.Match, "")
 	p.require(o.Match != "", key+".match", "is missing")
 	p.require(err == nil, key+".match", "%q is neither a name nor a glob such as orders-*", o.Match)
 	if o.Hostname != "" || o.Port != "" {
 		const none = "1"
-		endpoint, err := model.ParseEndpoint(cmp.Or(o.Hostname, "host"), cmp.Or(o.Port, none))
-		p.add(key+".hostname or port", err)
+		endpoint := cmp.Or(o.Hostname, "host")
+		p.endpoint(key+".hostname or port", &endpoint, cmp.Or(o.Port, none))
 		if host, port := model.SplitEndpoint(endpoint); o.Hostname != "" && port != none {
 			o.Hostname, o.Port = host, port
 		}

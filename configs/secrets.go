@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	prometheus "github.com/prometheus/common/config"
@@ -34,6 +35,7 @@ func (c *Config) LoadSecrets() error {
 	for i := range c.Receivers {
 		receiver, key := &c.Receivers[i], fmt.Sprintf("receivers[%d].url", i)
 		if c.loadSecret(&p, key, &receiver.URL, receiver.URLFile, receiver.URLEnv) {
+			receiver.URL = Secret(strings.TrimSpace(string(receiver.URL)))
 			p.httpURL(key, string(receiver.URL))
 		}
 	}
@@ -62,15 +64,33 @@ func (c *Config) loadSecret(p *problems, key string, value *Secret, file, variab
 	switch {
 	case *value != "" && file+variable != "" || file != "" && variable != "":
 		p.add(key, errors.New("is given in more than one way: keep one of the key itself, _file and _env"))
+	case strings.Contains(file+variable, "://"):
+		p.add(key, errors.New("_file and _env take the name of a file or a variable, not a URL"))
 	case file != "":
-		text, err := readText(c.path(file))
+		line, err := readLine(c.path(file))
 		p.add(key+"_file", err)
-		*value = Secret(strings.Trim(string(text), "\r\n"))
-		p.require(err != nil || *value != "", key+"_file", "%s is empty", file)
-		p.require(!strings.ContainsAny(string(*value), "\r\n"), key+"_file", "%s has more than one line", file)
+		*value = Secret(line)
 	case variable != "":
-		*value = Secret(os.Getenv(variable))
-		p.require(*value != "", key+"_env", "the variable %s is not set", variable)
+		*value = Secret(strings.Trim(os.Getenv(variable), "\r\n"))
+		p.require(*value != "", key+"_env", "the variable %s is empty or not set", variable)
 	}
 	return len(*p) == before
+}
+
+// readLine returns a file's only line that is not blank. Spaces in it are part of the secret.
+func readLine(path string) (string, error) {
+	text, err := readText(path)
+	lines := strings.FieldsFunc(string(text), func(c rune) bool { return c == '\r' || c == '\n' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+	switch {
+	case err != nil:
+		return "", err
+	case slices.Contains(text, 0):
+		return "", fmt.Errorf("%s is not text: save it as UTF-8", path)
+	case len(lines) == 0:
+		return "", fmt.Errorf("%s is empty", path)
+	case len(lines) > 1:
+		return "", fmt.Errorf("%s has more than one line", path)
+	}
+	return lines[0], nil
 }

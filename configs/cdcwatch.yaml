@@ -1,0 +1,77 @@
+# Every key of cdcwatch's config. Only connect and clusters are required.
+# docs/config.md has the defaults, the limits and the MySQL grants.
+
+mode: observe                  # observe: look and alert; heal: also move connectors
+listen: 127.0.0.1:9877         # the status API; it takes no commands
+state_dir: /var/lib/cdcwatch   # moves under way, undelivered alerts, the control socket
+interval: 250ms                # between two looks at a cluster
+
+dns:
+  servers: [10.0.0.2:53]       # use those that the Connect workers use
+
+moves:                         # per connector; a failover renews the budget
+  budget: 5
+  window: 1h
+
+retry:                         # the pause doubles from base up to cap
+  base: 250ms
+  cap: 30s
+  attempts: 5
+
+connect:
+  - name: main
+    urls: [https://connect-1:8083, https://connect-2:8083]   # workers of one cluster
+    name_cache: 30s            # the workers' networkaddress.cache.ttl
+    user: cdcwatch             # basic authentication
+    password_file: /etc/cdcwatch/connect.pass
+    # For a bearer token, replace user and password_file with one of:
+    # token: text
+    # token_file: /etc/cdcwatch/connect.token
+    # token_env: CONNECT_TOKEN
+    tls:
+      ca_file: /etc/cdcwatch/ca.pem
+      cert_file: /etc/cdcwatch/client.pem    # with key_file, for mutual TLS
+      key_file: /etc/cdcwatch/client.key
+      server_name: connect.internal          # if the certificate names another host
+      insecure_skip_verify: false
+    kafka:                     # to read the connectors' schema history topics
+      brokers: [kafka-1:9093]
+      sasl: scram-sha-512
+      user: cdcwatch
+      password_env: KAFKA_PASSWORD
+      tls: {}                  # TLS with the system's certificate authorities
+
+clusters:
+  - name: orders
+    master: orders-master.db.internal:3306   # the names that move in a failover
+    replica: orders-slave.db.internal:3306
+    hosts: [db1:3306, db2:3306]              # for hosts that no name or replica leads to
+    max_lag: 60s               # a replica that stays further behind is not healthy
+    user: cdcwatch
+    password_file: /etc/cdcwatch/mysql.pass
+    # Or one of:
+    # password: "text"
+    # password_env: MYSQL_PASSWORD
+    tls:
+      ca_file: /etc/cdcwatch/ca.pem
+
+connectors:                    # connectors are discovered; these entries only override
+  - match: orders-*
+    attach: replica_preferred
+    mode: heal
+  - match: orders-audit
+    managed: true              # Strimzi or GitOps would undo a stop
+    waive: [filters]           # gates to pass over, at the risk that each one names
+    hostname: orders-slave.db.internal   # what its ${...} placeholders stand for
+    port: 3306
+    user: debezium
+  - match: scratch-*
+    ignore: true
+
+receivers:
+  - name: ops
+    type: webhook
+    url: https://hooks.internal/cdc
+    # For a URL that is a secret, one of:
+    # url_file: /etc/cdcwatch/ops.url
+    # url_env: OPS_URL
