@@ -7,11 +7,9 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
+	"strings"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/net/dns/dnsmessage"
 
 	"cdcwatch/monitor/model"
 )
@@ -47,6 +45,11 @@ func (r *Resolver) Resolve(ctx context.Context, endpoint string) (answer model.R
 			r.current.Store(int32(next))
 			break
 		}
+		if ctx.Err() != nil {
+			// Or a silent server would use up every caller's patience.
+			r.current.Store(int32((next + 1) % len(r.servers)))
+			break
+		}
 	}
 	return answer, err
 }
@@ -60,19 +63,21 @@ func lookup(ctx context.Context, server, host, port string) (model.Resolution, e
 			address = server
 		}
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if udp, ok := conn.(*net.UDPConn); ok {
-			return tap{udp, seen}, nil
+		if err != nil {
+			return nil, err
 		}
-		return conn, err
+		return seen.tap(conn), nil
 	}}
 	ips, err := resolver.LookupNetIP(ctx, "ip", host)
 	if failure, ok := errors.AsType[*net.DNSError](err); ok {
-		// Its text names the system's server, also when another was asked.
+		// Only the end of its text is of use. The rest names the system's server, also when
+		// another was asked, and a local port that differs each time.
+		parts := strings.Split(failure.Err, ": ")
 		kind := model.Silent
 		if failure.IsNotFound {
 			kind = model.Rejected
 		}
-		return model.Resolution{}, &model.Fault{Kind: kind, Text: failure.Err}
+		return model.Resolution{}, &model.Fault{Kind: kind, Text: parts[len(parts)-1]}
 	} else if err != nil {
 		return model.Resolution{}, err
 	}
@@ -85,37 +90,4 @@ func lookup(ctx context.Context, server, host, port string) (model.Resolution, e
 	slices.Sort(answer.Addresses)
 	answer.Addresses = slices.Compact(answer.Addresses)
 	return answer, nil
-}
-
-type records struct {
-	mu   sync.Mutex
-	port string
-	model.Resolution
-}
-
-func (r *records) add(packet []byte) {
-	var message dnsmessage.Message
-	if message.Unpack(packet) != nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, record := range message.Answers {
-		// Any link of a chain may be the one that moves, so the longest TTL counts.
-		r.TTL = max(r.TTL, time.Duration(record.Header.TTL)*time.Second)
-		if alias := model.Endpoint(record.Header.Name.String(), r.port); !slices.Contains(r.Aliases, alias) {
-			r.Aliases = append(r.Aliases, alias)
-		}
-	}
-}
-
-type tap struct {
-	*net.UDPConn
-	records *records
-}
-
-func (t tap) Read(buffer []byte) (int, error) {
-	n, err := t.UDPConn.Read(buffer)
-	t.records.add(buffer[:n])
-	return n, err
 }
