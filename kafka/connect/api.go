@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -48,7 +49,13 @@ type Versions struct {
 	Plugins map[string]string
 }
 
-func path(name, rest string) string { return "/connectors/" + url.PathEscape(name) + rest }
+func path(name, rest string) string {
+	segment := url.PathEscape(name)
+	if name == "." || name == ".." {
+		segment = strings.Repeat("%2E", len(name))
+	}
+	return "/connectors/" + segment + rest
+}
 
 // List returns every connector that has a status, by name.
 func (c *Client) List(ctx context.Context) (map[string]Connector, error) {
@@ -83,6 +90,9 @@ func (c *Client) Status(ctx context.Context, name string) (Status, error) {
 func (c *Client) Offsets(ctx context.Context, name string) ([]Offset, error) {
 	var answer offsets
 	err := c.call(ctx, http.MethodGet, path(name, "/offsets"), queueTimeout, nil, &answer)
+	if err == nil && answer.Offsets == nil { // not to be taken for "nothing committed"
+		return nil, foreignAnswer()
+	}
 	return answer.Offsets, err
 }
 

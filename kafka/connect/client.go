@@ -11,7 +11,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -59,24 +61,36 @@ func New(options Options) *Client {
 func (c *Client) call(ctx context.Context, method, path string, timeout time.Duration, body []byte, answer any) error {
 	first, workers := int(c.current.Load()), len(c.options.URLs)
 	var failures []string
-	fault := &model.Fault{}
+	outcome := &model.Fault{}
 	for i := range workers {
 		next := (first + i) % workers
-		if fault = c.ask(ctx, method, c.options.URLs[next]+path, timeout, body, answer); fault == nil {
+		fault := c.ask(ctx, method, c.options.URLs[next]+path, timeout, body, answer)
+		if fault == nil {
 			c.current.Store(int32(next))
 			return nil
 		}
 		failures = append(failures, c.options.URLs[next]+": "+fault.Text)
-		if method != http.MethodGet && fault.Kind != model.Refused || ctx.Err() != nil {
+		if !outcome.Alive() { // a worker's own answer says more than another's absence
+			outcome.Kind = fault.Kind
+		}
+		if method != http.MethodGet && fault.Kind != model.Refused {
+			break
+		}
+		if ctx.Err() != nil {
+			// Or a frozen worker would use up every caller's patience.
+			c.current.Store(int32((next + 1) % workers))
 			break
 		}
 	}
-	return &model.Fault{Kind: fault.Kind, Text: strings.Join(failures, "; ")}
+	outcome.Text = strings.Join(failures, "; ")
+	return outcome
 }
 
 func (c *Client) ask(ctx context.Context, method, target string, timeout time.Duration, body []byte, answer any) *model.Fault {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
 		return &model.Fault{Kind: model.Rejected, Text: err.Error()}
@@ -87,7 +101,7 @@ func (c *Client) ask(ctx context.Context, method, target string, timeout time.Du
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return transportFault(err)
+		return transportFault(err, connected.Load())
 	}
 	defer func() { _ = response.Body.Close() }()
 	text, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
@@ -96,19 +110,32 @@ func (c *Client) ask(ctx context.Context, method, target string, timeout time.Du
 		return model.FaultOf(err)
 	case response.StatusCode/100 != 2:
 		return statusFault(response.StatusCode, text)
-	case answer != nil && json.Unmarshal(text, answer) != nil:
+	case answer != nil && !decode(text, answer):
 		// The decoder's error could quote a config, and configs hold passwords.
-		return &model.Fault{Kind: model.Rejected, Text: "the answer is not the JSON that Kafka Connect sends"}
+		return foreignAnswer()
 	}
 	return nil
 }
 
-func transportFault(err error) *model.Fault {
+// decode keeps nothing of an answer that fails halfway, as the next worker's goes to the same place.
+func decode(text []byte, answer any) bool {
+	if string(bytes.TrimSpace(text)) != "null" && json.Unmarshal(text, answer) == nil {
+		return true
+	}
+	reflect.ValueOf(answer).Elem().SetZero()
+	return false
+}
+
+func foreignAnswer() *model.Fault {
+	return &model.Fault{Kind: model.Rejected, Text: "the answer is not the JSON that Kafka Connect sends"}
+}
+
+func transportFault(err error, connected bool) *model.Fault {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
 	fault := model.FaultOf(err)
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+	if !connected { // the dial or the TLS handshake failed, so nothing was sent
 		fault.Kind = model.Refused
 	}
 	return fault
@@ -117,12 +144,21 @@ func transportFault(err error) *model.Fault {
 func statusFault(status int, body []byte) *model.Fault {
 	var answer struct{ Message string }
 	_ = json.Unmarshal(body, &answer) // a proxy's error page has no message worth showing
-	fault := &model.Fault{Kind: model.Rejected, Text: strings.TrimSpace(fmt.Sprintf("HTTP %d %.200s", status, answer.Message))}
+	// Java and JSON both print a config between braces.
+	message, _, _ := strings.Cut(answer.Message, "{")
+	fault := &model.Fault{Kind: model.Rejected, Text: strings.TrimSpace(fmt.Sprintf("HTTP %d %.200s", status, message))}
 	switch {
-	case status == http.StatusGatewayTimeout || status == http.StatusBadGateway || strings.Contains(answer.Message, "timed out"):
-		fault.Kind = model.Silent // the request is still in the worker's queue
+	case mayStillRun(status, message):
+		fault.Kind = model.Silent
 	case retry.WorthRetrying(status):
 		fault.Kind = model.Busy
 	}
 	return fault
+}
+
+// mayStillRun reports an error from a proxy or a worker that gave up on a request which it had passed on or queued.
+func mayStillRun(status int, message string) bool {
+	forwarded := strings.Contains(message, "trying to forward") && !strings.Contains(message, "ConnectException")
+	return status == http.StatusGatewayTimeout || status == http.StatusBadGateway ||
+		status >= http.StatusInternalServerError && (forwarded || strings.Contains(message, "timed out"))
 }
