@@ -4,10 +4,6 @@ package debezium
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,13 +67,13 @@ func (c Config) Describe(override Override) model.Connector {
 		User:     value("database.user", override.User, ""),
 		ServerID: uint32(serverID), MariaDB: c.Class() == mariaDBClass, Digest: c.digest(),
 
-		Prefix:          c.get("topic.prefix", "database.server.name"),
+		Prefix:          c.prefix(),
 		SnapshotMode:    strings.ToLower(cmp.Or(c.get("snapshot.mode"), "initial")),
 		ServerHeartbeat: time.Duration(float64(keepalive)*0.8) * time.Millisecond,
 		Heartbeats:      cmp.Or(c.get("heartbeat.interval.ms"), "0") != "0",
-		Sources:         c.filter("gtid.source.includes", "gtid.source.excludes"),
-		Databases:       c.filter("database.include.list", "database.exclude.list"),
-		Tables:          c.filter("table.include.list", "table.exclude.list"),
+		Sources:         c.sourceFilter(),
+		Databases:       c.nameFilter("database.include.list", "database.exclude.list"),
+		Tables:          c.nameFilter("table.include.list", "table.exclude.list"),
 		IgnoresGTID:     strings.EqualFold(c.get("gtid.ignore.on.recovery"), "true"),
 		SkipsNewSources: strings.EqualFold(c.get("gtid.new.channel.position"), "latest"),
 
@@ -87,74 +83,18 @@ func (c Config) Describe(override Override) model.Connector {
 	if slices.ContainsFunc(connector.HistoryBrokers, placeholder) {
 		connector.HistoryBrokers = nil
 	}
-	// MariaDB's filter matches GTIDs, not hosts.
-	connector.Sources.Opaque = connector.Sources.Opaque || connector.MariaDB
 	connector.Hidden = hidden
 	return connector
 }
 
+// prefix names the connector's offset. Before 2.0, which its history keys give away, topic.prefix means nothing.
+func (c Config) prefix() string {
+	if c.get("database.history.kafka.topic") != "" && c.get("schema.history.internal.kafka.topic", "schema.history.internal") == "" {
+		return c.get("database.server.name", "topic.prefix")
+	}
+	return c.get("topic.prefix", "database.server.name")
+}
+
 func split(list string) []string {
 	return strings.FieldsFunc(list, func(c rune) bool { return c == ',' || c == ' ' || c == '\n' || c == '\t' })
-}
-
-// filter reads a list of Java patterns, which Debezium matches whole and in any letter case.
-func (c Config) filter(include, exclude string) model.NameFilter {
-	filter := model.NameFilter{Key: include}
-	if c.get(include) == "" {
-		filter.Key, filter.Exclude = exclude, true
-	}
-	list := c.get(filter.Key)
-	if list == "" {
-		return model.NameFilter{}
-	}
-	// A comma inside a pattern, as in {1,2}, needs Debezium's own parser.
-	filter.Opaque = placeholder(list) || strings.Contains(list, "{") || strings.Contains(list, `\,`)
-	for _, text := range split(list) {
-		pattern, err := regexp.Compile("(?i)^(?:" + text + ")$")
-		if err != nil {
-			filter.Opaque = true
-			break
-		}
-		filter.Patterns = append(filter.Patterns, pattern)
-	}
-	return filter
-}
-
-func secretKey(key string) bool {
-	return slices.ContainsFunc([]string{"password", "secret", "token", "jaas", "credential", "user.info", "keystore.key"},
-		func(word string) bool { return strings.Contains(strings.ToLower(key), word) })
-}
-
-// digest leaves secrets out: it is stored, and a short password could be guessed from it.
-func (c Config) digest() string {
-	hash := sha256.New()
-	for _, key := range slices.Sorted(maps.Keys(c)) {
-		if !secretKey(key) {
-			hash.Write([]byte(key + "\x00" + c[key] + "\x00"))
-		}
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:8])
-}
-
-// redact takes the config's secrets out of text, the longest first, as one may contain another.
-func (c Config) redact(text string) string {
-	var secrets []string
-	for key, value := range c {
-		if secretKey(key) && value != "" {
-			// A JAAS line is shown in part as often as whole.
-			secrets = append(secrets, value)
-			if quoted := strings.Split(value, `"`); len(quoted) > 2 {
-				for i := 1; i < len(quoted); i += 2 {
-					secrets = append(secrets, quoted[i])
-				}
-			}
-		}
-	}
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
-	}
-	return text
 }

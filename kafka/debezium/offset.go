@@ -2,7 +2,10 @@ package debezium
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,21 +16,28 @@ import (
 // position is the part of an offset that cdcwatch interprets. The schema history holds the same fields.
 type position struct {
 	File     string        `json:"file"`
-	Pos      json.Number   `json:"pos"`
+	Pos      count         `json:"pos"`
 	GTIDs    model.GTIDSet `json:"gtids"`
-	Event    json.Number   `json:"event"`
-	Row      json.Number   `json:"row"`
-	ServerID json.Number   `json:"server_id"`
-	Time     json.Number   `json:"ts_sec"`
+	Event    count         `json:"event"`
+	Row      count         `json:"row"`
+	ServerID count         `json:"server_id"`
+	Time     count         `json:"ts_sec"`
 	// Snapshot is true, or from Debezium 3.0.2 the kind of snapshot.
 	Snapshot    json.RawMessage `json:"snapshot"`
 	Completed   json.RawMessage `json:"snapshot_completed"`
 	Collections json.RawMessage `json:"incremental_snapshot_collections"`
 }
 
-func number(n json.Number) uint64 {
-	value, _ := n.Int64()
-	return uint64(max(value, 0))
+// count is a whole number that Debezium also reads from a string.
+type count uint64
+
+func (c *count) UnmarshalJSON(raw []byte) error {
+	if string(raw) == "null" {
+		return nil
+	}
+	value, err := strconv.ParseUint(word(raw), 10, 63)
+	*c = count(value)
+	return err
 }
 
 func word(raw json.RawMessage) string { return strings.Trim(string(raw), `"`) }
@@ -65,17 +75,22 @@ func parseOffset(entry connect.Offset) (model.Offset, error) {
 	if err := json.Unmarshal(entry.Offset, &rest); err != nil {
 		return model.Offset{}, err
 	}
+	if rest == nil { // a deleted offset
+		return model.Offset{}, nil
+	} else if p.File == "" {
+		return model.Offset{}, errors.New("it names no binlog file")
+	}
 	delete(rest, "gtids")
 	delete(rest, "event")
 	delete(rest, "row")
 	offset := model.Offset{
-		Position: model.Position{File: p.File, Pos: number(p.Pos)}, GTIDs: p.GTIDs,
-		Events: number(p.Event), Rows: number(p.Row), ServerID: uint32(number(p.ServerID)),
+		Position: model.Position{File: p.File, Pos: uint64(p.Pos)}, GTIDs: p.GTIDs,
+		Events: uint64(p.Event), Rows: uint64(p.Row), ServerID: uint32(p.ServerID),
 		InSnapshot:          p.inSnapshot() && word(p.Completed) != "true",
-		IncrementalSnapshot: len(p.Collections) > 0, Partition: entry.Partition,
+		IncrementalSnapshot: !slices.Contains([]string{"", "null", "[]"}, word(p.Collections)), Partition: entry.Partition,
 	}
-	if seconds := number(p.Time); seconds > 0 {
-		offset.Time = time.Unix(int64(seconds), 0)
+	if p.Time > 0 {
+		offset.Time = time.Unix(int64(p.Time), 0)
 	}
 	var err error
 	offset.Rest, err = json.Marshal(rest)
@@ -85,12 +100,12 @@ func parseOffset(entry connect.Offset) (model.Offset, error) {
 // EncodeOffset writes an offset for Connect. It never has skip counts.
 func EncodeOffset(offset model.Offset) (connect.Offset, error) {
 	var fields map[string]json.RawMessage
-	err := json.Unmarshal(offset.Rest, &fields)
-	if err == nil && !offset.GTIDs.Empty() {
-		fields["gtids"], err = json.Marshal(offset.GTIDs)
+	if json.Unmarshal(offset.Rest, &fields) != nil || fields == nil {
+		// Connect takes a null for an order to delete the offset.
+		return connect.Offset{}, errors.New("there is no offset to write")
 	}
-	if err != nil {
-		return connect.Offset{}, err
+	if !offset.GTIDs.Empty() {
+		fields["gtids"] = strconv.AppendQuote(nil, offset.GTIDs.String())
 	}
 	body, err := json.Marshal(fields)
 	return connect.Offset{Partition: offset.Partition, Offset: body}, err
@@ -98,9 +113,12 @@ func EncodeOffset(offset model.Offset) (connect.Offset, error) {
 
 // AppendHistory adds one record of a schema history topic, unless it repeats the one before, as a snapshot's do.
 func AppendHistory(records []model.HistoryRecord, value []byte) ([]model.HistoryRecord, error) {
-	var entry struct{ Position position }
-	if err := json.Unmarshal(value, &entry); err != nil {
+	var entry struct{ Position *position }
+	if err := json.Unmarshal(value, &entry); err != nil && len(value) > 0 {
 		return nil, fmt.Errorf("a record is not one of Debezium's schema history: %w", err)
+	}
+	if entry.Position == nil { // Debezium skips it too
+		return records, nil
 	}
 	record := model.HistoryRecord{GTIDs: entry.Position.GTIDs, Snapshot: entry.Position.inSnapshot()}
 	if n := len(records); n > 0 && records[n-1].Snapshot == record.Snapshot && records[n-1].GTIDs.Equal(record.GTIDs) {

@@ -18,7 +18,7 @@ func (c Config) Status(status connect.Status) model.Status {
 		out.Task, out.Worker, trace = model.State(task.State), task.WorkerID, cmp.Or(task.Trace, trace)
 	}
 	if out.Failed() {
-		out.Cause, out.Incurable = fmt.Sprintf("%.300s", cause(c.redact(trace))), incurable(trace)
+		out.Cause, out.Incurable = fmt.Sprintf("%.300s", c.redact(cause(trace))), incurable(trace)
 	}
 	return out
 }
@@ -44,13 +44,17 @@ func cause(trace string) string {
 }
 
 // incurable returns what to do about a failure that another host would meet as well.
+// "Access denied" and "internal schema size" are not among them: grants differ between hosts,
+// and so do tables while an unlogged ALTER goes round.
 func incurable(trace string) string {
+	// An outage of Kafka or a schema registry comes wrapped in the errors below, and passes.
+	if strings.Contains(trace, "Caused by: java.net.") || strings.Contains(trace, "No resolvable bootstrap urls") {
+		return ""
+	}
 	for _, known := range []struct{ sign, step string }{
-		{"history topic", "Restore or rebuild its schema history."},
+		{"The db history topic", "Restore or rebuild its schema history."},
 		{"schema isn't known", "Rebuild its schema history."},
-		{"internal schema size", "A table was altered without the connector seeing it. Rebuild its schema history."},
 		{"ParsingException", "Debezium cannot parse a DDL statement. Upgrade it, or skip that statement."},
-		{"Access denied", "Fix its MySQL password or grants."},
 		{"RecordTooLargeException", "Raise the producer's and the topic's size limits."},
 		{"AuthorizationException", "Fix its Kafka ACLs."},
 		{"ConfigException", "Fix its config."},
