@@ -26,6 +26,9 @@ const (
 	formatKey    = "format"
 )
 
+// lockPatience lets a daemon that is just exiting release the file.
+const lockPatience = time.Second
+
 // ErrInUse means that another process holds the state folder.
 var ErrInUse = errors.New("another cdcwatch is using it")
 
@@ -45,17 +48,28 @@ func Open(dir string) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, fmt.Errorf("state_dir: %w", err)
 	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
+	db, err := open(path)
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		err = ErrInUse
 	}
 	if err != nil {
 		return nil, fmt.Errorf("state file %s: %w", path, err)
 	}
-	if err := db.Update(prepare); err != nil {
-		return nil, errors.Join(fmt.Errorf("state file %s: %w", path, err), db.Close())
-	}
 	return &Store{db}, nil
+}
+
+func open(path string) (*bolt.DB, error) {
+	if err := verify(path); err != nil {
+		return nil, err
+	}
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockPatience})
+	if err != nil {
+		return nil, err
+	}
+	if err := db.Update(prepare); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
 }
 
 func prepare(tx *bolt.Tx) error {
@@ -64,11 +78,7 @@ func prepare(tx *bolt.Tx) error {
 			return err
 		}
 	}
-	meta := tx.Bucket([]byte(metaBucket))
-	if found := meta.Get([]byte(formatKey)); found != nil && string(found) != format {
-		return fmt.Errorf("it has format %s, and this cdcwatch reads format %s: run the release that wrote it, or a later one", found, format)
-	}
-	return meta.Put([]byte(formatKey), []byte(format))
+	return tx.Bucket([]byte(metaBucket)).Put([]byte(formatKey), []byte(format))
 }
 
 // Close releases the state folder.
