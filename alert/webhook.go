@@ -8,24 +8,19 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
 	"cdcwatch/monitor/model"
 	"cdcwatch/retry"
 )
 
+const postTimeout = 15 * time.Second
+
 // Webhook posts each notice as one JSON object.
-type Webhook struct {
-	url    string
-	client *http.Client
-}
+type Webhook struct{ url string }
 
 // NewWebhook returns a receiver for a URL. The URL may be a credential, and appears in no error.
-func NewWebhook(url string) *Webhook {
-	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Webhook{url, &http.Client{Timeout: 15 * time.Second, CheckRedirect: noRedirects}}
-}
+func NewWebhook(url string) *Webhook { return &Webhook{url} }
 
 // Send makes one attempt.
 func (w *Webhook) Send(ctx context.Context, notice model.Notice) error {
@@ -33,16 +28,21 @@ func (w *Webhook) Send(ctx context.Context, notice model.Notice) error {
 	if err != nil {
 		return retry.Permanent(err)
 	}
+	ctx, cancel := context.WithTimeout(ctx, postTimeout)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
 	if err != nil {
 		return retry.Permanent(errors.New("its url is not valid"))
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "cdcwatch")
-	response, err := w.client.Do(request)
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return wrapped.Err
-	} else if err != nil {
+	if login := request.URL.User; login != nil {
+		password, _ := login.Password()
+		request.SetBasicAuth(login.Username(), password)
+	}
+	// An http.Client would follow redirects, and its errors quote both URLs.
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
