@@ -79,7 +79,7 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 	defer func() { _ = response.Body.Close() }()
 	answer, err := io.ReadAll(response.Body)
 	switch {
-	case response.StatusCode == http.StatusBadRequest:
+	case response.StatusCode == http.StatusBadRequest && path == commandsPath:
 		return nil, errors.New(strings.TrimSpace(string(answer)))
 	case response.StatusCode/100 != 2:
 		return nil, fmt.Errorf("what answers at %s is not cdcwatch: HTTP %d", c.where, response.StatusCode)
