@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,11 +65,17 @@ func (s GTIDSet) addMariaDB(text string) error {
 	if err != nil {
 		return err
 	}
+	if gtid.SequenceNumber >= math.MaxInt64 {
+		return strconv.ErrRange
+	}
 	first, last := int64(1), int64(gtid.SequenceNumber)
 	if isRange {
 		first = last
 		if last, err = strconv.ParseInt(lastText, 10, 64); err != nil {
 			return err
+		}
+		if last < first || last == math.MaxInt64 {
+			return strconv.ErrRange
 		}
 	}
 	if last >= first {
@@ -172,9 +179,10 @@ func (s GTIDSet) next(source string) int64 {
 func (s GTIDSet) Next(origin HostID) GTIDSet {
 	source := string(origin)
 	if isMariaDB(source) {
+		// A new master goes on in its predecessor's domain.
 		domain := "0"
-		for _, other := range slices.Sorted(maps.Keys(s.spans)) {
-			if originOf(other) == origin {
+		for i, other := range slices.Sorted(maps.Keys(s.spans)) {
+			if i == 0 || originOf(other) == origin {
 				domain, _, _ = strings.Cut(other, "-")
 			}
 		}
