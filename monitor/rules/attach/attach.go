@@ -73,6 +73,8 @@ type Answer struct {
 	Thread *Thread
 	// Candidates are the hosts that it may read, when Host is not known. With none, it has no thread.
 	Candidates []*topology.Host
+	// Last is the host that evidence last put it on, when Host is not known.
+	Last *topology.Host
 	// Unseen is set when a candidate's threads cannot be listed.
 	Unseen bool
 }
@@ -105,9 +107,9 @@ func Resolve(memory *Memory, view *topology.View, readers []Reader) Result {
 	byUser := map[string]*Group{}
 	for _, r := range readers {
 		if byUser[r.User] == nil {
-			byUser[r.User] = &Group{User: r.User, memory: memory, view: view}
+			byUser[r.User] = newGroup(r.User, memory, view)
 		}
-		byUser[r.User].members = append(byUser[r.User].members, r)
+		byUser[r.User].add(r)
 	}
 	memory.track(view)
 	for _, t := range memory.Threads {

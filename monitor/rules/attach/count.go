@@ -7,23 +7,6 @@ import (
 	"cdcwatch/monitor/rules/topology"
 )
 
-// seeker is a connector without a thread of its own yet, and what it may still own.
-type seeker struct {
-	Reader
-	threads []*Thread
-	// unseen are hosts that it may read whose threads cannot be listed.
-	unseen []*topology.Host
-	how    Evidence
-}
-
-func (s *seeker) only(host model.HostID) bool {
-	return len(s.unseen) == 0 && len(s.threads) > 0 && !slices.ContainsFunc(s.threads, func(t *Thread) bool { return t.Host != host })
-}
-
-func (s *seeker) mayRead(host model.HostID) bool {
-	return slices.ContainsFunc(s.threads, func(t *Thread) bool { return t.Host == host })
-}
-
 // place answers for every member.
 func (g *Group) place(result Result) {
 	loose := where(g.threads, func(t *Thread) bool { return t.Owner == "" && !t.ghost() })
@@ -31,113 +14,103 @@ func (g *Group) place(result Result) {
 	var labelled []Reader
 	for _, r := range g.members {
 		switch {
-		case len(g.owned(r)) > 0 && r.mayHold():
-			labelled = append(labelled, r)
 		case !r.mayHold():
 			result.Answers[r.ID] = Answer{}
+		case len(g.owned(r)) > 0:
+			labelled = append(labelled, r)
 		default:
-			seekers = append(seekers, g.seek(r, loose, result))
+			seekers = append(seekers, &seeker{Reader: r, how: Counting})
 		}
 	}
+	g.seekAll(seekers, loose, result)
 	// Those with nothing left to own are detached for certain, and take no part in the count.
 	rivals := where(seekers, func(s *seeker) bool { return len(s.threads) > 0 })
-	wanted := where(loose, func(t *Thread) bool {
-		return slices.ContainsFunc(rivals, func(s *seeker) bool { return slices.Contains(s.threads, t) })
-	})
+	count := newTally(rivals)
 	allSeen := !slices.ContainsFunc(rivals, func(s *seeker) bool { return len(s.unseen) > 0 })
-	if allSeen && len(wanted) == len(rivals) {
-		g.fillHosts(rivals, wanted)
+	if allSeen && len(count.owners) == len(rivals) && g.fillHosts(rivals, count) {
+		count = newTally(rivals)
 	}
-	g.Surplus = max(0, len(wanted)-len(rivals))
-	g.countMissing(rivals, wanted)
+	g.Surplus = max(0, len(count.owners)-len(rivals))
+	g.countMissing(rivals, count)
 	for _, s := range seekers {
-		result.Answers[s.ID] = g.answer(s, rivals, wanted)
+		result.Answers[s.ID] = g.answer(s, count)
 	}
 	for _, r := range labelled {
 		result.Answers[r.ID] = g.answerLabelled(r, loose, len(loose) > len(rivals))
 	}
-	for _, t := range wanted {
-		entry := Loose{Host: g.view.Hosts[t.Host]}
-		for _, s := range rivals {
-			if slices.Contains(s.threads, t) {
-				entry.Owners = append(entry.Owners, s.ID)
-			}
+	for _, t := range loose {
+		if owners := count.owners[t]; len(owners) > 0 {
+			g.Loose = append(g.Loose, Loose{Host: g.view.Hosts[t.Host], Owners: owners})
 		}
-		g.Loose = append(g.Loose, entry)
 	}
 }
 
-func (g *Group) seek(r Reader, loose []*Thread, result Result) *seeker {
-	s := &seeker{Reader: r, how: Counting}
-	narrow := func() {
-		s.threads = where(loose, func(t *Thread) bool { return g.mayOwn(r, t) })
-	}
-	narrow()
-	if len(s.threads) > 0 && !s.only(s.threads[0].Host) {
-		if walks := g.fingerprint(r); len(walks) > 0 {
-			result.Walks[r.ID] = walks
+// tally sets the threads that someone may own against those who may own them.
+type tally struct {
+	rivals int
+	owners map[*Thread][]model.ConnectorID
+	// threads and contenders count both by host.
+	threads, contenders map[model.HostID]int
+}
+
+func newTally(rivals []*seeker) tally {
+	count := tally{len(rivals), map[*Thread][]model.ConnectorID{}, map[model.HostID]int{}, map[model.HostID]int{}}
+	for _, s := range rivals {
+		for _, t := range s.threads {
+			count.owners[t] = append(count.owners[t], s.ID)
 		}
-		narrow()
+		for _, host := range s.hosts {
+			count.contenders[host]++
+		}
 	}
-	fix := g.memory.Fixes[r.ID]
-	if fix != nil && fix.Host != "" {
-		s.how = fix.How
-	} else if slices.ContainsFunc(loose, func(t *Thread) bool { return !g.dialled(r, t) }) {
-		s.how = NameHistory
+	for t := range count.owners {
+		count.threads[t.Host]++
 	}
-	s.unseen = g.view.Where(func(h *topology.Host) bool {
-		return !visible(h) && !h.Down && (fix == nil || fix.Host == h.ID || g.view.MayHaveLed(r.Dials, h, fix.At, g.view.Now, r.Policy.NameCache))
-	})
-	return s
+	return count
 }
 
-func threadsOn(threads []*Thread, host model.HostID) int {
-	return len(where(threads, func(t *Thread) bool { return t.Host == host }))
-}
-
-// fillHosts takes a host away from the others once it has as many proved readers as threads.
-func (g *Group) fillHosts(rivals []*seeker, threads []*Thread) {
+// fillHosts takes a host away from the others once it has as many proved readers as threads. It reports whether it did.
+func (g *Group) fillHosts(rivals []*seeker, count tally) (narrowed bool) {
 	for changed := true; changed; {
 		changed = false
 		for _, h := range g.view.All {
-			if len(where(rivals, func(s *seeker) bool { return s.only(h.ID) })) != threadsOn(threads, h.ID) {
+			if len(where(rivals, func(s *seeker) bool { return s.only(h.ID) })) != count.threads[h.ID] {
 				continue
 			}
 			for _, s := range rivals {
 				if s.mayRead(h.ID) && !s.only(h.ID) {
-					s.threads = where(s.threads, func(t *Thread) bool { return t.Host != h.ID })
-					s.how, changed = Counting, true
+					s.keep(where(s.threads, func(t *Thread) bool { return t.Host != h.ID }))
+					s.how, changed, narrowed = Counting, true, true
 				}
 			}
 		}
 	}
+	return narrowed
 }
 
 // countMissing finds more running connectors than threads, on one host or else in all.
-func (g *Group) countMissing(rivals []*seeker, threads []*Thread) {
+func (g *Group) countMissing(rivals []*seeker, count tally) {
 	needy := where(rivals, func(s *seeker) bool { return s.mustHold() && len(s.unseen) == 0 })
 	short := func(seekers []*seeker, threads int) {
 		if len(seekers) > threads {
 			g.Missing += len(seekers) - threads
 			for _, s := range seekers {
-				g.Short = append(g.Short, s.ID)
+				g.Short, s.short = append(g.Short, s.ID), true
 			}
 		}
 	}
 	for _, h := range g.view.All {
-		short(where(needy, func(s *seeker) bool { return s.only(h.ID) }), threadsOn(threads, h.ID))
+		short(where(needy, func(s *seeker) bool { return s.only(h.ID) }), count.threads[h.ID])
 	}
 	if g.Missing == 0 {
-		short(needy, len(threads))
+		short(needy, len(count.owners))
 	}
 }
 
-func (g *Group) answer(s *seeker, rivals []*seeker, threads []*Thread) Answer {
-	if len(s.threads) > 0 && s.only(s.threads[0].Host) && !slices.Contains(g.Short, s.ID) {
-		host := s.threads[0].Host
-		contenders := where(rivals, func(other *seeker) bool { return other.mayRead(host) })
+func (g *Group) answer(s *seeker, count tally) Answer {
+	if len(s.hosts) == 1 && len(s.unseen) == 0 && !s.short {
 		// It has a thread if there is one for everybody who may be here, or for everybody.
-		if len(contenders) <= threadsOn(threads, host) || len(rivals) <= len(threads) && g.Missing == 0 {
+		if host := s.hosts[0]; count.contenders[host] <= count.threads[host] || count.rivals <= len(count.owners) && g.Missing == 0 {
 			answer := Answer{Host: g.view.Hosts[host], How: s.how, Since: s.threads[0].Latest}
 			for _, t := range s.threads {
 				answer.Since = earlier(answer.Since, t.Latest)
@@ -150,7 +123,11 @@ func (g *Group) answer(s *seeker, rivals []*seeker, threads []*Thread) Answer {
 		}
 	}
 	candidates := g.view.Where(func(h *topology.Host) bool { return s.mayRead(h.ID) || slices.Contains(s.unseen, h) })
-	return Answer{Candidates: candidates, Unseen: len(s.unseen) > 0}
+	answer := Answer{Candidates: candidates, Unseen: len(s.unseen) > 0}
+	if fix := g.memory.Fixes[s.ID]; fix != nil {
+		answer.Last = g.view.Hosts[fix.Host]
+	}
+	return answer
 }
 
 // answerLabelled doubts a label while a spare young thread elsewhere may be its owner's
@@ -158,10 +135,10 @@ func (g *Group) answer(s *seeker, rivals []*seeker, threads []*Thread) Answer {
 func (g *Group) answerLabelled(r Reader, loose []*Thread, spare bool) Answer {
 	own := g.owned(r)[0]
 	successors := where(loose, func(t *Thread) bool {
-		return spare && t.Host != own.Host && t.Earliest.After(own.Latest) && g.view.Now.Sub(t.Latest) < g.ghostLife() && g.fits(r, t) && g.dialled(r, t)
+		return spare && t.Host != own.Host && t.Earliest.After(own.Latest) && g.view.Now.Sub(t.Latest) < g.ghostLife && g.fits(r, t) && g.dialled(r, t)
 	})
 	if len(successors) > 0 {
-		return Answer{Candidates: g.view.Where(func(h *topology.Host) bool { return h.ID == own.Host || threadsOn(successors, h.ID) > 0 })}
+		return Answer{Candidates: g.view.Where(func(h *topology.Host) bool { return h.ID == own.Host || slices.Contains(hostsOf(successors), h.ID) })}
 	}
 	answer := Answer{Host: g.view.Hosts[own.Host], How: own.How, Since: own.Latest, Thread: own}
 	g.fix(r, answer)
@@ -170,7 +147,7 @@ func (g *Group) answerLabelled(r Reader, loose []*Thread, spare bool) Answer {
 
 // fix remembers an answer. It is dated back, because the thread that was seen may already have been a ghost.
 func (g *Group) fix(r Reader, answer Answer) {
-	at := answer.Host.ReadAt.Add(-g.ghostLife())
+	at := answer.Host.ReadAt.Add(-g.ghostLife)
 	if answer.Thread != nil {
 		at = later(at, answer.Thread.Earliest)
 	}

@@ -24,6 +24,11 @@ type Group struct {
 	threads []*Thread
 	memory  *Memory
 	view    *topology.View
+	// ghostLife is how long a ghost can last: two heartbeat periods, and a margin.
+	ghostLife time.Duration
+	// byServerID and byHeartbeat find members by the marks that their threads carry.
+	byServerID  map[uint32][]model.ConnectorID
+	byHeartbeat map[time.Duration][]model.ConnectorID
 }
 
 // Loose is a thread with the connectors that may own it.
@@ -35,12 +40,21 @@ type Loose struct {
 // Shared reports whether more than one connector uses this MySQL user.
 func (g *Group) Shared() bool { return len(g.members) > 1 }
 
-// ghostLife is how long a ghost can last: two heartbeat periods, and a margin.
-func (g *Group) ghostLife() (life time.Duration) {
-	for _, r := range g.members {
-		life = max(life, 2*r.ServerHeartbeat+10*time.Second)
+func newGroup(user string, memory *Memory, view *topology.View) *Group {
+	return &Group{
+		User: user, memory: memory, view: view,
+		byServerID: map[uint32][]model.ConnectorID{}, byHeartbeat: map[time.Duration][]model.ConnectorID{},
 	}
-	return life
+}
+
+func (g *Group) add(r Reader) {
+	g.byServerID[r.ServerID] = append(g.byServerID[r.ServerID], r.ID)
+	g.byHeartbeat[r.ServerHeartbeat] = append(g.byHeartbeat[r.ServerHeartbeat], r.ID)
+	g.members, g.ghostLife = append(g.members, r), max(g.ghostLife, 2*r.ServerHeartbeat+10*time.Second)
+}
+
+func (g *Group) outlivedGhosts(t *Thread) bool {
+	return t.ghost() && g.view.Now.Sub(later(t.Orphaned, t.Thawed)) > g.ghostLife
 }
 
 // label binds threads to connectors wherever evidence names the very thread.
@@ -49,7 +63,7 @@ func (g *Group) label() {
 		g.orphanStopped(r)
 	}
 	for _, t := range g.threads {
-		if t.ghost() && g.view.Now.Sub(t.Orphaned) > g.ghostLife() {
+		if g.outlivedGhosts(t) {
 			t.Orphaned, t.Owner, t.How, t.Stranger = time.Time{}, "", "", true
 		}
 		if owner, how := g.mark(t); owner != "" && (t.Owner != owner || t.How == OwnUser && g.Shared()) {
@@ -64,7 +78,7 @@ func (g *Group) label() {
 		g.keepYoungest(r)
 	}
 	// Only now has it turned out that the older thread of a cold start is too old for a ghost.
-	if slices.ContainsFunc(g.threads, func(t *Thread) bool { return t.ghost() && g.view.Now.Sub(t.Orphaned) > g.ghostLife() }) {
+	if slices.ContainsFunc(g.threads, g.outlivedGhosts) {
 		g.label()
 	}
 }
@@ -85,11 +99,11 @@ func (g *Group) orphanStopped(r Reader) {
 
 // mark reads the marks that a thread itself carries.
 func (g *Group) mark(t *Thread) (model.ConnectorID, Evidence) {
-	if owners := where(g.members, func(r Reader) bool { return r.ServerID == t.reading.ClientID }); len(owners) == 1 && t.reading.ClientID != 0 {
-		return owners[0].ID, ErrorLog
+	if owners := g.byServerID[t.reading.ClientID]; len(owners) == 1 && t.reading.ClientID != 0 {
+		return owners[0], ErrorLog
 	}
-	if owners := where(g.members, func(r Reader) bool { return r.ServerHeartbeat == t.reading.Heartbeat }); len(owners) == 1 && g.Shared() && t.reading.Heartbeat != 0 {
-		return owners[0].ID, Keepalive
+	if owners := g.byHeartbeat[t.reading.Heartbeat]; len(owners) == 1 && g.Shared() && t.reading.Heartbeat != 0 {
+		return owners[0], Keepalive
 	}
 	return "", ""
 }
@@ -100,7 +114,7 @@ func (g *Group) claim(r Reader) {
 		return
 	}
 	g.memory.Fixes[r.ID] = &Fix{At: r.Started}
-	fresh := where(g.threads, func(t *Thread) bool { return t.Owner == "" && !t.ghost() && g.mayOwn(r, t) })
+	fresh := where(g.ownable(r, g.threads), func(t *Thread) bool { return t.Owner == "" && !t.ghost() && g.dialled(r, t) })
 	if len(fresh) == 1 {
 		fresh[0].Owner, fresh[0].How, fresh[0].Stranger = r.ID, OwnMove, false
 	}
@@ -145,15 +159,4 @@ func (g *Group) owned(r Reader) []*Thread {
 func (g *Group) fits(r Reader, t *Thread) bool {
 	return (t.reading.ClientID == 0 || r.ServerID == 0 || t.reading.ClientID == r.ServerID) &&
 		(t.reading.Heartbeat == 0 || !g.Shared() || t.reading.Heartbeat == r.ServerHeartbeat)
-}
-
-// dialled reports whether r's name may have led to the thread's host when it began.
-func (g *Group) dialled(r Reader, t *Thread) bool {
-	return g.view.MayHaveLed(r.Dials, g.view.Hosts[t.Host], t.Earliest, t.Latest, r.Policy.NameCache)
-}
-
-// mayOwn applies all that is known of r to one thread.
-func (g *Group) mayOwn(r Reader, t *Thread) bool {
-	fix := g.memory.Fixes[r.ID]
-	return g.fits(r, t) && g.dialled(r, t) && (fix == nil || fix.Host == t.Host || t.Latest.After(fix.At))
 }

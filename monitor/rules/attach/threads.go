@@ -9,8 +9,12 @@ import (
 	"cdcwatch/monitor/rules/topology"
 )
 
-// ageError is how far the age that the process list gives may be off.
-const ageError = 1100 * time.Millisecond
+const (
+	// ageError is how far the age that the process list gives may be off.
+	ageError = 1100 * time.Millisecond
+	// longAbsence is a time unseen after which a host may have been frozen.
+	longAbsence = 5 * time.Second
+)
 
 // Thread is a dump thread, followed from look to look.
 type Thread struct {
@@ -26,6 +30,8 @@ type Thread struct {
 	// Orphaned is when its client is thought to have gone. An idle server keeps
 	// such a ghost until its second heartbeat, and it looks like any other thread.
 	Orphaned time.Time `json:"orphaned,omitzero"`
+	// Thawed is when it was seen again after its host's absence. A ghost does not age on a frozen host.
+	Thawed time.Time `json:"thawed,omitzero"`
 	// Stranger is set once it has outlived any ghost: someone else uses this MySQL user.
 	Stranger bool `json:"stranger,omitempty"`
 
@@ -61,6 +67,8 @@ func (m *Memory) track(view *topology.View) {
 					Earliest: later(m.Listed[h.ID], began.Add(-ageError)), Latest: earlier(view.Now, began.Add(ageError)),
 				}
 				m.Threads = append(m.Threads, t)
+			} else if h.ReadAt.Sub(m.Listed[h.ID]) > longAbsence {
+				t.Thawed = h.ReadAt
 			}
 			t.visible, t.reading = true, reading
 		}
