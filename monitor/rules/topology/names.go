@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxGap is the longest that a name may go unseen before its history starts over.
+	// maxGap is the longest that a name may go unseen before it may have led anywhere meanwhile.
 	maxGap    = 5 * time.Second
 	spansKept = 64
 )
@@ -24,7 +24,7 @@ type NameHistory struct {
 	Spans []Span        `json:"spans"`
 }
 
-// Span is a time during which a name may have led to a host.
+// Span is a time during which a name may have led to a host. Without a host, the name went unseen.
 type Span struct {
 	Host  model.HostID `json:"host"`
 	From  time.Time    `json:"from"`
@@ -72,9 +72,11 @@ func (v *View) recordNames() {
 			continue
 		}
 		history := v.Names[name]
-		if history == nil || v.Now.Sub(history.Seen) > maxGap {
+		if history == nil {
 			history = &NameHistory{Since: v.Now, Seen: v.Now}
 			v.Names[name] = history
+		} else if v.Now.Sub(history.Seen) > maxGap {
+			history.Spans = append(history.Spans, Span{From: history.Seen, Until: v.Now})
 		}
 		history.TTL = max(history.TTL, answer.Value.TTL)
 		history.record(lead.Hosts, v.Now)
@@ -98,8 +100,14 @@ func (n *NameHistory) record(hosts []*Host, now time.Time) {
 	for _, h := range fresh {
 		n.Spans = append(n.Spans, Span{Host: h.ID, From: n.Seen})
 	}
-	if oldest := slices.IndexFunc(n.Spans, func(s Span) bool { return !s.Until.IsZero() }); len(n.Spans) > spansKept && oldest >= 0 {
-		n.Since = n.Spans[oldest].Until
+	for len(n.Spans) > spansKept {
+		oldest := slices.IndexFunc(n.Spans, func(s Span) bool { return !s.Until.IsZero() })
+		if oldest < 0 {
+			break
+		}
+		if until := n.Spans[oldest].Until; until.After(n.Since) {
+			n.Since = until
+		}
 		n.Spans = slices.Delete(n.Spans, oldest, oldest+1)
 	}
 	n.Seen = now
@@ -120,7 +128,7 @@ func (v *View) MayHaveLed(name string, h *Host, from, until time.Time, cache tim
 		return true
 	}
 	return slices.ContainsFunc(history.Spans, func(s Span) bool {
-		return s.Host == h.ID && !s.From.After(until) && (s.Until.IsZero() || s.Until.After(from))
+		return (s.Host == h.ID || s.Host == "") && !s.From.After(until) && (s.Until.IsZero() || s.Until.After(from))
 	})
 }
 
