@@ -83,6 +83,7 @@ func linkOf(r row) (link model.Link, err error) {
 	receiver := r.text("Replica_IO_Running", "Slave_IO_Running")
 	link = model.Link{
 		Source:    model.Endpoint(r.text("Source_Host", "Master_Host"), r.text("Source_Port", "Master_Port")),
+		User:      r.text("Source_User", "Master_User"),
 		SourceID:  model.HostID(r.text("Source_UUID", "Master_UUID", "Master_Server_Id")),
 		Connected: receiver == "Yes", Receiving: receiver != "No",
 		Applying: r.text("Replica_SQL_Running", "Slave_SQL_Running") == "Yes",

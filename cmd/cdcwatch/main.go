@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,9 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	} else if err != nil {
-		root.PrintErrln("cdcwatch:", err)
+		for line := range strings.SplitSeq("cdcwatch: "+err.Error(), "\n") {
+			root.PrintErrln(plain(line))
+		}
 		return exitTrouble
 	}
 	return 0

@@ -31,7 +31,7 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			context.AfterFunc(cmd.Context(), func() { log.Info("stopping, once moves under way have finished") })
+			defer context.AfterFunc(cmd.Context(), func() { log.Info("stopping, once moves under way have finished") })()
 			return serve(cmd.Context(), config, m, log, func() {
 				log.Info("watching", "mode", config.Mode, "listen", config.Listen, "clusters", len(config.Clusters), "connectors", len(m.Report().Connectors))
 				if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {

@@ -3,6 +3,7 @@
 package scenarios
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -63,7 +64,7 @@ func TestSnapshotInProgress(t *testing.T) {
 func TestIncrementalSnapshotInProgress(t *testing.T) {
 	s := briskStage(t, lab.ClusterOptions{})
 	s.check(s.a.Exec(s.ctx, "CREATE TABLE shop.signals (id VARCHAR(64) PRIMARY KEY, type VARCHAR(32), data VARCHAR(2048))"))
-	s.write(s.a, 3000)
+	s.write(s.a, 500)
 	connector := s.connect(s.a, lab.ConnectorOptions{Config: map[string]string{"signal.data.collection": "shop.signals", "incremental.snapshot.chunk.size": "1"}})
 	// The snapshot writes to the signal table around each chunk.
 	s.check(s.a.Exec(s.ctx, "GRANT INSERT ON shop.* TO "+connector.User))
@@ -84,7 +85,10 @@ func TestIncrementalSnapshotInProgress(t *testing.T) {
 	s.healed(connector, s.b)
 	s.until("every row to be sent again", func() (bool, error) {
 		audit, err := connector.Audit(s.ctx)
-		return audit.Repeats >= 3000, err
+		if err == nil && audit.Repeats < 500 {
+			err = errors.New(audit.String())
+		}
+		return err == nil, err
 	})
 }
 

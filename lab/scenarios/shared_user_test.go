@@ -95,10 +95,14 @@ func TestSixUnderOneUserWithTheLeastGrants(t *testing.T) {
 	s.switchTo(s.b)
 	s.check(s.PointReplica(s.c))
 
-	s.start(lab.WatchOptions{Mode: "observe"})
+	// No name and no link leads to the old master now.
+	s.configure(lab.WatchOptions{Mode: "observe"})
+	s.command(2, "check", "unlisted_replica")
+
+	s.start(lab.WatchOptions{Mode: "observe", ListHosts: true})
 	s.placed(connectors)
 	s.check(s.watch.Stop())
-	s.start(lab.WatchOptions{})
+	s.start(lab.WatchOptions{ListHosts: true})
 	s.allHealed(connectors, s.b, s.c)
 }
 

@@ -9,6 +9,7 @@ const (
 	Switchover          Code = "switchover"
 	CannotObserve       Code = "cannot_observe"
 	HostUnreachable     Code = "host_unreachable"
+	UnlistedReplica     Code = "unlisted_replica"
 	MissingGrant        Code = "missing_grant"
 	MasterDown          Code = "master_down"
 	SplitBrain          Code = "split_brain"
@@ -160,6 +161,9 @@ func Catalogue() []Entry {
 		{ReplicaNameOnMaster, Info, false,
 			"The replica name leads to the master, although a healthy replica exists.",
 			"Point the replica name at a replica, unless that replica is being drained."},
+		{UnlistedReplica, Info, false,
+			"More replicas are connected than cdcwatch knows hosts. A connector that reads one of those looks detached.",
+			"List every host of the cluster under hosts."},
 		{MHANotWatching, Info, false,
 			"MHA's manager was watching the master and has stopped. It exits after every failover.",
 			"Start masterha_manager again, and remove its failover.complete file if another failover is to be allowed."},

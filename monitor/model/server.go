@@ -77,6 +77,7 @@ func (p Position) String() string { return p.File + ":" + strconv.FormatUint(p.P
 type Link struct {
 	// Source is the name and port that the replica dials.
 	Source string `json:"source"`
+	User   string `json:"user"`
 	// SourceID is the last source that it reached, which may not be the one it dials now.
 	SourceID HostID `json:"source_id"`
 	// Connected means that the receiver has a connection; Receiving, that it runs at all.

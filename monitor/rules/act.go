@@ -23,7 +23,9 @@ const (
 // act begins a move if one is needed and allowed, and takes the one under way further.
 func (c *connector) act() {
 	c.findings = append(c.findings, c.pastLoss()...)
-	c.view.Track(&c.wellSince, c.Move == nil && c.stream == model.StreamAttached && c.need() == "")
+	needed := c.need() != "" || c.Order != nil
+	c.view.Track(&c.needSince, c.Move == nil && needed)
+	c.view.Track(&c.wellSince, c.Move == nil && c.stream == model.StreamAttached && !needed)
 	if !c.wellSince.IsZero() {
 		c.Pace.Yielded, c.lastNote = "", ""
 		if c.view.Lasted(c.wellSince, cured) {
@@ -115,7 +117,7 @@ func (c *connector) plan() {
 }
 
 func (c *connector) askGates(gc gate.Case) (model.Verdict, bool) {
-	if gc.NeedsHistory() && !c.History.KnownSince(gc.HistoryAsOf()) && c.view.Now.Sub(c.History.At) > waitPatience/2 {
+	if read, _ := gc.WantsHistory(); read {
 		c.request(model.ReadHistory)
 	}
 	c.verdicts = gc.Evaluate()
@@ -125,7 +127,11 @@ func (c *connector) askGates(gc gate.Case) (model.Verdict, bool) {
 // readyToBegin reports whether the gates passed on evidence from this very moment, and asks for it if not.
 func (c *connector) readyToBegin(gc gate.Case) bool {
 	c.Hurry = true
+	// What caused the need may have hit Connect too, so an answer from before it does not count.
 	since := c.view.Now.Add(-justRead)
+	if c.needSince.After(since) {
+		since = c.needSince
+	}
 	if c.Status.Value.Worker != "" && c.Worker.At.Before(since) && c.WorkerSeen == c.Status.Value.Worker {
 		c.request(model.ProbeWorker)
 	}
@@ -139,8 +145,8 @@ func (c *connector) readyToBegin(gc gate.Case) bool {
 
 // yields reports whether another connector of its user is starting. Two new threads at once cannot be told apart.
 func (c *connector) yields() bool {
-	return slices.ContainsFunc(c.connectors, func(other *connector) bool {
-		return other != c && other.User == c.User && other.Move != nil && other.Move.Seeking(c.view.Now)
+	return slices.ContainsFunc(c.byUser[c.User], func(other *connector) bool {
+		return other != c && other.Move != nil && other.Move.Seeking(c.view.Now)
 	})
 }
 

@@ -64,8 +64,12 @@ func (c *connector) reportStopped() {
 				why = fault.Text
 			}
 		}
-		c.raise(model.LeftStopped.About(c.Name, "its move is stuck at the step %q: %s", m.Step, why).
-			Then("Check the Connect workers and their brokers. The move then goes on by itself."))
+		const nextStep = "Check the Connect workers and their brokers. The move then goes on by itself."
+		if c.Status.Value.Active() && m.Step == move.Stopping {
+			c.raise(model.RestartBlocked.About(c.Name, "its stop has not taken effect: %s", why).Then(nextStep))
+		} else {
+			c.raise(model.LeftStopped.About(c.Name, "its move is stuck at the step %q: %s", m.Step, why).Then(nextStep))
+		}
 	}
 }
 
@@ -73,6 +77,9 @@ func (c *connector) finish(end move.End) {
 	m := c.Move
 	c.Move, c.Store, c.changed = nil, true, c.view.Now
 	c.Pace.Settle(end, m.Began, c.view.Policy, c.view.Now)
+	if m.Started.IsZero() {
+		c.Pace.Tried = "" // the task never ran again, so it has not failed again
+	}
 	c.LastMove = &model.MoveResult{Time: c.view.Now, OK: end.Outcome == move.Arrived, Summary: end.Summary}
 	if end.LeftStopped {
 		c.Abandoned, c.AbandonedAt = end.Summary, c.view.Now

@@ -57,6 +57,7 @@ type ConnectorMemory struct {
 	forecastAt   time.Time
 	changed      time.Time
 	state        model.State
+	needSince    time.Time
 	wellSince    time.Time
 	suspectSince time.Time
 	lastNote     string
@@ -111,6 +112,8 @@ func (c *connector) gateCase() gate.Case {
 		// A task commits its last offset as it ends.
 		Final: (status.Halted() || status.Failed()) && c.Offset.KnownSince(c.changed),
 	}
+	// Reading an unfit host is no reason to go back to it.
+	gc.Sources = slices.DeleteFunc(slices.Clone(gc.Sources), func(h *topology.Host) bool { return h.ID == c.Unfit })
 	if c.Rewind != nil && !gc.Plain() {
 		gc.Offset.Value = *c.Rewind
 	}

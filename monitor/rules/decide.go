@@ -60,8 +60,16 @@ type look struct {
 	view       *topology.View
 	connectors []*connector
 	byID       map[model.ConnectorID]*connector
+	byUser     map[string][]*connector
+	sessions   map[account][]model.Session
 	findings   []model.Finding
 	events     []model.Finding
+}
+
+// account is a MySQL user on one host.
+type account struct {
+	host model.HostID
+	user string
 }
 
 // Decide interprets one look at a cluster. It updates memory in place.
@@ -95,6 +103,13 @@ func (l *look) gather() {
 		l.memory.Connectors = map[model.ConnectorID]*ConnectorMemory{}
 	}
 	l.byID = make(map[model.ConnectorID]*connector, len(l.facts.Connectors))
+	l.byUser, l.sessions = map[string][]*connector{}, map[account][]model.Session{}
+	for _, h := range l.view.Where((*topology.Host).Reachable) {
+		for _, session := range h.Server.Sessions {
+			key := account{h.ID, session.User}
+			l.sessions[key] = append(l.sessions[key], session)
+		}
+	}
 	for i := range l.facts.Connectors {
 		facts := &l.facts.Connectors[i]
 		memory := l.memory.Connectors[facts.ID]
@@ -105,6 +120,7 @@ func (l *look) gather() {
 		memory.Subject, memory.Absent = facts.Name, time.Time{}
 		c := &connector{look: l, ConnectorFacts: facts, ConnectorMemory: memory}
 		l.connectors, l.byID[facts.ID] = append(l.connectors, c), c
+		l.byUser[c.User] = append(l.byUser[c.User], c)
 	}
 	for _, command := range l.facts.Commands {
 		l.obey(command)
@@ -183,7 +199,7 @@ func (l *look) unproved(f model.Finding) bool {
 	case model.MasterDown, model.MissingGrant, model.HostUnreachable:
 		return l.view.Blind
 	case model.GroupDrift, model.GroupDetached:
-		return l.view.Primary == nil || len(l.facts.Unlisted) > 0 || slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.moved })
+		return l.view.Primary == nil || len(l.facts.Unlisted) > 0 || slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.moved || c.stream == model.StreamStarting })
 	case model.Drift, model.Detached, model.TaskFailed, model.SourceStale:
 		return isConnector && (c == nil || c.inDoubt())
 	}

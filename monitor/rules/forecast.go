@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"slices"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -113,20 +112,5 @@ func (c *connector) warnExpiry() {
 			c.raise(model.OffsetExpiring.About(c.Name, "its offset has stood still since %s, and %s keeps binlogs for %s", c.Advanced.UTC().Format(time.RFC3339), h, expiry))
 			return
 		}
-	}
-}
-
-func (l *look) warnCluster() {
-	name := l.view.Policy.Name
-	if fault := l.facts.StoreFault; fault != nil {
-		l.findings = append(l.findings, model.StateUnwritable.About(name, "cdcwatch cannot save its state: %s", fault))
-	}
-	if !slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.Policy.Mode.Heals() }) {
-		return
-	}
-	if hosts := l.view.Ungranted(); len(hosts) > 0 {
-		l.findings = append(l.findings, model.HealUnavailable.About(name, "without PROCESS on %s, no connector can be moved", topology.List(hosts)).Then("Run on the master: "+hosts[0].Grant()))
-	} else if hosts := l.view.Where(func(h *topology.Host) bool { return !h.ReadAt.IsZero() && !h.Server.GTID && !h.Down }); len(hosts) > 0 {
-		l.findings = append(l.findings, model.HealUnavailable.About(name, "GTID is off on %s, so no connector can be moved", topology.List(hosts)).Then("Set gtid_mode=ON on every host."))
 	}
 }

@@ -16,7 +16,7 @@ const flushPatience = 75 * time.Second
 // weighGroup deals with connectors that are wrong as a group, though none can be named.
 // It picks one suspect at a time. A moved connector owns its thread from then on, so none is moved twice.
 func (l *look) weighGroup(g *attach.Group) {
-	members := slices.DeleteFunc(slices.Clone(l.connectors), func(c *connector) bool { return c.User != g.User })
+	members := slices.Clone(l.byUser[g.User])
 	strays, suspects := l.strays(g)
 	patience, subject := restartGap, l.view.Policy.Name+"/"+g.User
 	var finding model.Finding

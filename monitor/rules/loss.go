@@ -113,11 +113,15 @@ func (c *connector) danger(gc gate.Case) (model.Verdict, bool) {
 		return verdict, true
 	}
 	if h := c.answer.Host; h != nil && h.ID == c.Unfit {
-		gc.Sources = nil
 		return gc.Arrived(h)
 	}
 	if c.stream == model.StreamDetached && c.Streamed {
 		return gc.Reconnect(gc.Evaluate())
+	}
+	// Its host is not known, but an offset inside a transaction that died shows that it was the dead one.
+	if c.stream == model.StreamUnknown && !c.answer.Unseen && !gate.Phantoms(c.view, c.ConnectorFacts, c.Offset.Value).Empty() {
+		gc.Sources = nil
+		return gc.Skips(c.placement.Lead.Hosts)
 	}
 	return model.Verdict{}, false
 }

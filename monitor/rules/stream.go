@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -29,6 +30,8 @@ func (c *connector) observe() {
 	}
 	if c.answer.Host != nil {
 		c.noteAttached(c.answer.Host)
+	} else if c.Host == "" && c.answer.Last != nil {
+		c.Host, c.Streamed = c.answer.Last.ID, true
 	}
 	c.stream = c.classify()
 	if c.stream == model.StreamDetached && c.Lost.IsZero() {
@@ -75,10 +78,7 @@ func describe(h *topology.Host) string {
 }
 
 func (c *connector) sessionsOn(h *topology.Host) []model.Session {
-	if !h.Reachable() {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(h.Server.Sessions), func(s model.Session) bool { return s.User != c.User })
+	return c.sessions[account{h.ID, c.User}]
 }
 
 // working reports whether a task that has no thread is busy with MySQL: starting, or in a snapshot.
@@ -143,7 +143,7 @@ func (c *connector) reportStream() {
 	case c.detached() && last != nil && last.Down:
 		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but it was reading %s, which is down", last).Then(c.advice(model.Detached)))
 	case c.detached():
-		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but no host has a dump thread for it").Then(c.advice(model.Detached)))
+		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but no known host has a dump thread for it").Then(c.advice(model.Detached)))
 	case !status.Idle() && !c.answer.Detached():
 		c.reportPlace()
 	}
@@ -164,7 +164,7 @@ func (c *connector) reportPlace() {
 	hosts, place := c.answer.Hosts(), c.placement
 	reads := topology.List(hosts)
 	if c.answer.Host == nil {
-		reads = "one of " + reads
+		reads = strings.Join(topology.Addresses(hosts), " or ") + ", if anything"
 	} else if c.answer.Host.Role != model.RoleUnknown {
 		reads += " (" + string(c.answer.Host.Role) + ")"
 	}

@@ -25,6 +25,8 @@ type Case struct {
 	// Offset is the last committed one, or with Final the one that it will start from.
 	Offset model.Fact[model.Offset]
 	Final  bool
+	// Halted is when a move read that final offset. The schema history cannot have changed since.
+	Halted time.Time
 	// WorkerSeen is the last worker that a dial has reached.
 	WorkerSeen string
 	Waive      []model.Gate

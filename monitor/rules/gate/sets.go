@@ -183,12 +183,21 @@ func (c Case) purged(h *topology.Host) model.Verdict {
 // NeedsHistory reports whether the move takes transactions out of the offset, which changes what the schema history replays.
 func (c Case) NeedsHistory() bool { return !c.Target().GTIDs.Equal(c.Offset.Value.GTIDs) }
 
-// HistoryAsOf is how new a reading of the schema history must be.
-func (c Case) HistoryAsOf() time.Time {
-	if c.Final {
-		return c.Offset.At
+func (c Case) historyAsOf() time.Time {
+	if !c.Halted.IsZero() {
+		return c.Halted
 	}
 	return c.View.Now.Add(-time.Minute)
+}
+
+// WantsHistory reports whether the schema history should be read now, and whether no attempt has yet ended.
+func (c Case) WantsHistory() (read, pending bool) {
+	history := c.Connector.History
+	if !c.NeedsHistory() || history.KnownSince(c.historyAsOf()) {
+		return false, false
+	}
+	pending = history.At.Before(c.historyAsOf())
+	return pending || c.View.Now.Sub(history.At) > 5*time.Second, pending
 }
 
 func (c Case) history() model.Verdict {
@@ -200,7 +209,7 @@ func (c Case) history() model.Verdict {
 	switch {
 	case kept.Empty():
 		return refuse("the master has none of the transactions in the offset", "Check that the connector's name leads to the right cluster.")
-	case !history.KnownSince(c.HistoryAsOf()):
+	case !history.KnownSince(c.historyAsOf()):
 		return unknown("the offset holds transactions that died with a master, and the schema history cannot be checked for DDL among them: "+history.Why(),
 			"Give cdcwatch read access to the topic "+c.Connector.HistoryTopic+". If there was no such DDL, waive this gate.")
 	}

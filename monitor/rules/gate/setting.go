@@ -59,7 +59,7 @@ func (c Case) worker() model.Verdict {
 	case !connector.Status.Known():
 		return unknown("Connect gives no status: "+connector.Status.Why(), "Check the Connect workers.")
 	case connector.Offset.Fault != nil && connector.Offset.Fault.Kind != model.Rejected:
-		return wait("Connect does not answer for the connector's offset: "+connector.Offset.Why(), "Check the Connect workers and their Kafka brokers.")
+		return unknown("Connect does not answer for the connector's offset: "+connector.Offset.Why(), "Check the Connect workers and their Kafka brokers.")
 	case !c.Final && connector.Worker.Fault != nil && connector.Worker.Fault.Kind == model.Refused &&
 		c.WorkerSeen == connector.Status.Value.Worker && c.WorkerSeen == connector.Worker.Value:
 		return wait(fmt.Sprintf("the task's worker %s is down, although Connect still shows the task there", c.WorkerSeen),

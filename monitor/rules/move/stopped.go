@@ -36,7 +36,7 @@ func (t *turn) stop() {
 func (t *turn) stopAgain(sent bool) {
 	t.watch()
 	if sent && !t.Fence && !t.Call.accepted(model.Stop) {
-		if !t.have(model.ReadOffset, t.Call.Ended) || !t.Case.Fresh() {
+		if !t.have(model.ReadOffset, t.Call.Ended) || !t.informed(t.Case) {
 			return
 		}
 		if blocker, blocked := t.Case.Evaluate().Blocker(); blocked {
@@ -51,7 +51,7 @@ func (t *turn) stopAgain(sent bool) {
 
 // Final is the move as the gates must see it once the connector has stopped.
 func (m *Move) Final(c gate.Case) gate.Case {
-	c.Final, c.Sound, c.Waive = true, false, m.Waive
+	c.Final, c.Halted, c.Sound, c.Waive = true, m.ReadAt, false, m.Waive
 	c.Offset = model.Fact[model.Offset]{Value: m.Original, At: m.ReadAt}
 	if m.Rewind != nil {
 		c.Offset.Value = *m.Rewind
@@ -105,18 +105,18 @@ func (t *turn) proceed() {
 	}
 }
 
-func (t *turn) gatesPass(final gate.Case) bool {
-	if !final.Fresh() {
-		return false
+// informed reports whether the gates have all the evidence that can be had, and asks for what is missing.
+func (t *turn) informed(c gate.Case) bool {
+	read, pending := c.WantsHistory()
+	if read {
+		t.read(model.ReadHistory)
 	}
-	if history := t.connector.History; final.NeedsHistory() && !history.KnownSince(final.HistoryAsOf()) {
-		if history.At.Before(final.HistoryAsOf()) {
-			t.read(model.ReadHistory)
-			return false
-		}
-		if t.now.Sub(history.At) > 5*heldPoll {
-			t.read(model.ReadHistory)
-		}
+	return c.Fresh() && !pending
+}
+
+func (t *turn) gatesPass(final gate.Case) bool {
+	if !t.informed(final) {
+		return false
 	}
 	t.Verdicts, t.Held = final.Evaluate(), nil
 	if blocker, blocked := t.Verdicts.Blocker(); blocked {

@@ -1,0 +1,55 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/topology"
+)
+
+// warnCluster raises what limits cdcwatch itself on this cluster.
+func (l *look) warnCluster() {
+	name := l.view.Policy.Name
+	if fault := l.facts.StoreFault; fault != nil {
+		l.findings = append(l.findings, model.StateUnwritable.About(name, "cdcwatch cannot save its state: %s", fault))
+	}
+	if n := l.unlistedReplicas(); n > 0 {
+		// A replica that has gone leaves a ghost for two of its heartbeats.
+		l.findings = append(l.findings, model.UnlistedReplica.About(name, "%d connected replicas are not among the hosts that cdcwatch knows", n).After(2*time.Minute))
+	}
+	if !slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.Policy.Mode.Heals() }) {
+		return
+	}
+	if hosts := l.view.Ungranted(); len(hosts) > 0 {
+		l.findings = append(l.findings, model.HealUnavailable.About(name, "without PROCESS on %s, no connector can be moved", topology.List(hosts)).Then("Run on the master: "+hosts[0].Grant()))
+	} else if hosts := l.view.Where(func(h *topology.Host) bool { return !h.ReadAt.IsZero() && !h.Server.GTID && !h.Down }); len(hosts) > 0 {
+		l.findings = append(l.findings, model.HealUnavailable.About(name, "GTID is off on %s, so no connector can be moved", topology.List(hosts)).Then("Set gtid_mode=ON on every host."))
+	}
+}
+
+// unlistedReplicas counts the dump threads of the replication user that no known host accounts for.
+func (l *look) unlistedReplicas() (n int) {
+	users := map[string]bool{}
+	for _, h := range l.view.All {
+		if !h.Reachable() {
+			n--
+			continue
+		}
+		for _, link := range h.Server.Links {
+			users[link.User] = true
+			n--
+		}
+	}
+	for _, c := range l.connectors {
+		delete(users, c.User)
+	}
+	for _, h := range l.view.Where((*topology.Host).Reachable) {
+		for _, thread := range h.Server.Threads {
+			if users[thread.User] {
+				n++
+			}
+		}
+	}
+	return n
+}
