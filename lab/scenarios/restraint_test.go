@@ -61,35 +61,51 @@ func TestSnapshotInProgress(t *testing.T) {
 	s.never(model.Detached)
 }
 
-func TestIncrementalSnapshotInProgress(t *testing.T) {
-	s := briskStage(t, lab.ClusterOptions{})
+const snapshotRows = 1500
+
+// incremental starts a connector, and a slow incremental snapshot that its committed offset shows.
+func (s *stage) incremental() *lab.Connector {
+	s.Helper()
 	s.check(s.a.Exec(s.ctx, "CREATE TABLE shop.signals (id VARCHAR(64) PRIMARY KEY, type VARCHAR(32), data VARCHAR(2048))"))
-	s.write(s.a, 500)
+	s.write(s.a, snapshotRows)
 	connector := s.connect(s.a, lab.ConnectorOptions{Config: map[string]string{"signal.data.collection": "shop.signals", "incremental.snapshot.chunk.size": "1"}})
-	// The snapshot writes to the signal table around each chunk.
+	// The snapshot writes to the signal table around each chunk, and only a new session has the grant.
 	s.check(s.a.Exec(s.ctx, "GRANT INSERT ON shop.* TO "+connector.User))
 	s.check(connector.RestartTask(s.ctx))
 	s.write(s.a, 1, connector)
-	s.heal(connector, s.a)
 	s.check(s.a.Exec(s.ctx, `INSERT INTO shop.signals VALUES ('1', 'execute-snapshot', '{"data-collections": ["shop.ledger"]}')`))
 	s.until("the offset to show the snapshot", func() (bool, error) {
 		offset, err := connector.Offset(s.ctx)
 		return offset["incremental_snapshot_collections"] != nil, err
 	})
+	s.heal(connector, s.a)
+	return connector
+}
+
+func TestIncrementalSnapshotHoldsASoundStreamAndSurvivesAMove(t *testing.T) {
+	s := briskStage(t, lab.ClusterOptions{})
+	connector := s.incremental()
 	s.command(1, "move --dry-run "+connector.Name, "incremental snapshot is in progress")
 
-	// Once its host is gone the snapshot cannot finish there. It goes on from the offset.
-	s.check(s.Sync(s.ctx))
-	s.crashTo(s.b)
-	s.check(s.PointMaster(s.b))
-	s.healed(connector, s.b)
+	s.check(s.a.KillDumps(s.ctx, connector.User))
+	s.post("event", model.Restarted, connector.Name)
 	s.until("every row to be sent again", func() (bool, error) {
 		audit, err := connector.Audit(s.ctx)
-		if err == nil && audit.Repeats < 500 {
+		if err == nil && audit.Repeats < snapshotRows {
 			err = errors.New(audit.String())
 		}
 		return err == nil, err
 	})
+}
+
+func TestIncrementalSnapshotInterruptedByACrash(t *testing.T) {
+	s := briskStage(t, lab.ClusterOptions{})
+	connector := s.incremental()
+	s.committed(connector, s.a.ID)
+	s.crashTo(s.b)
+	s.check(s.PointMaster(s.b))
+	s.post("event", model.SnapshotInterrupted, connector.Name)
+	s.healed(connector, s.b)
 }
 
 func TestDeadWorker(t *testing.T) {

@@ -23,25 +23,26 @@ const (
 
 // About a connector.
 const (
-	ConnectorMoved     Code = "connector_moved"
-	Restarted          Code = "restarted"
-	RestartFailed      Code = "restart_failed"
-	Fenced             Code = "fenced"
-	Drift              Code = "drift"
-	Detached           Code = "detached"
-	TaskFailed         Code = "task_failed"
-	SourceStale        Code = "source_stale"
-	RestartBlocked     Code = "restart_blocked"
-	LeftStopped        Code = "left_stopped"
-	PhantomEvents      Code = "phantom_events"
-	RowsAtRisk         Code = "rows_at_risk"
-	UnsafeReconnect    Code = "unsafe_reconnect"
-	AttachmentUnknown  Code = "attachment_unknown"
-	UnmatchedConnector Code = "unmatched_connector"
-	ConfigPlaceholder  Code = "config_placeholder"
-	HealUnavailable    Code = "heal_unavailable"
-	FailoverUnsafe     Code = "failover_unsafe"
-	OffsetExpiring     Code = "offset_expiring"
+	ConnectorMoved      Code = "connector_moved"
+	Restarted           Code = "restarted"
+	RestartFailed       Code = "restart_failed"
+	SnapshotInterrupted Code = "snapshot_interrupted"
+	Fenced              Code = "fenced"
+	Drift               Code = "drift"
+	Detached            Code = "detached"
+	TaskFailed          Code = "task_failed"
+	SourceStale         Code = "source_stale"
+	RestartBlocked      Code = "restart_blocked"
+	LeftStopped         Code = "left_stopped"
+	PhantomEvents       Code = "phantom_events"
+	RowsAtRisk          Code = "rows_at_risk"
+	UnsafeReconnect     Code = "unsafe_reconnect"
+	AttachmentUnknown   Code = "attachment_unknown"
+	UnmatchedConnector  Code = "unmatched_connector"
+	ConfigPlaceholder   Code = "config_placeholder"
+	HealUnavailable     Code = "heal_unavailable"
+	FailoverUnsafe      Code = "failover_unsafe"
+	OffsetExpiring      Code = "offset_expiring"
 )
 
 // NeedsAck reports whether the finding is about past loss, and stays until someone acknowledges it.
@@ -149,6 +150,9 @@ func Catalogue() []Entry {
 		{Failover, Warning, true,
 			"Another host became master after the old one was lost.",
 			"Check that the names have moved and the connectors have followed. Start MHA's manager again."},
+		{SnapshotInterrupted, Warning, true,
+			"The connector's host went down during an incremental snapshot. Debezium may then skip the rest of a table, with only a line in its log.",
+			"Look for \"skipping and continuing streaming\" in the worker's log, and signal the snapshot again."},
 		{RestartFailed, Warning, true,
 			"A move did not end with the connector streaming from the right host, or someone else took over.",
 			"Read the reason. Open findings say whether it will be tried again."},

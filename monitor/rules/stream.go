@@ -36,6 +36,9 @@ func (c *connector) observe() {
 	c.stream = c.classify()
 	if c.stream == model.StreamDetached && c.Lost.IsZero() {
 		c.changed = c.view.Now
+		if last := c.view.Hosts[c.Host]; last != nil && last.Down && c.Committed.IncrementalSnapshot {
+			c.announce(model.SnapshotInterrupted.About(c.Name, "%s went down during its incremental snapshot, which Debezium may have given up", last))
+		}
 	}
 	c.view.Track(&c.Lost, c.stream == model.StreamDetached)
 	c.checkArrival()
