@@ -23,16 +23,14 @@ const (
 type connectorState struct {
 	entry *entry
 	facts model.ConnectorFacts
-	// statusAnswered is when the status in facts arrived.
-	statusAnswered time.Time
-	busy           map[model.RequestKind]bool
+	busy  map[model.RequestKind]bool
 }
 
 // offerStatus takes a status only if it was asked for after the last one arrived. Of two that
 // overlap either may be the older, and a step back would look like someone else's resume.
-func (s *connectorState) offerStatus(status model.Fact[model.Status], answered time.Time) {
-	if status.At.After(s.statusAnswered) {
-		s.facts.Status, s.statusAnswered = status, answered
+func (s *connectorState) offerStatus(status model.Fact[model.Status]) {
+	if status.At.After(s.facts.Status.Arrived()) {
+		s.facts.Status = status
 	}
 }
 
@@ -49,7 +47,7 @@ func (c *cluster) gatherConnectors() (connectors []model.ConnectorFacts, unliste
 			}
 			s := c.connectors[e.ID]
 			s.entry, s.facts.Connector, s.facts.Policy, listed[e.ID] = e, e.Connector, e.policy, true
-			s.offerStatus(model.Fact[model.Status]{Value: e.status, At: l.asked, Fault: l.fault}, l.answered)
+			s.offerStatus(model.Fact[model.Status]{Value: e.status, At: l.asked, Took: l.took, Fault: l.fault})
 			connectors = append(connectors, s.facts)
 		}
 	}
@@ -92,7 +90,7 @@ type call struct {
 func timed[T any](ask func() (T, error)) model.Fact[T] {
 	at := time.Now()
 	value, err := ask()
-	return model.Fact[T]{Value: value, At: at, Fault: model.FaultOf(err)}
+	return model.Fact[T]{Value: value, At: at, Took: time.Since(at), Fault: model.FaultOf(err)}
 }
 
 // run returns what records the answer, for the loop to call.
@@ -140,8 +138,7 @@ func (c call) readStatus(ctx context.Context) func(*connectorState) {
 		status, err := c.connect.client.Status(ctx, c.name)
 		return c.config.Status(status), err
 	})
-	answered := time.Now()
-	return func(s *connectorState) { s.offerStatus(status, answered) }
+	return func(s *connectorState) { s.offerStatus(status) }
 }
 
 func (c call) readOffset(ctx context.Context) model.Fact[model.Offset] {

@@ -45,10 +45,11 @@ type connectCluster struct {
 
 // listing is one answer to "which connectors are there?". After a fault it keeps the last known entries.
 type listing struct {
-	asked, answered time.Time
-	fault           *model.Fault
-	byName          map[string]*entry
-	byCluster       map[string][]*entry
+	asked     time.Time
+	took      time.Duration
+	fault     *model.Fault
+	byName    map[string]*entry
+	byCluster map[string][]*entry
 }
 
 // entry is one listed connector. It is not changed once published.
@@ -95,7 +96,7 @@ func (c *connectCluster) list(ctx context.Context) {
 	last := c.listing.Load()
 	next := &listing{asked: time.Now(), byName: last.byName, byCluster: last.byCluster}
 	connectors, err := c.client.List(ctx)
-	next.answered, next.fault = time.Now(), model.FaultOf(err)
+	next.took, next.fault = time.Since(next.asked), model.FaultOf(err)
 	if ctx.Err() != nil && !last.asked.IsZero() {
 		return
 	}

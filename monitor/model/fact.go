@@ -9,9 +9,14 @@ import "time"
 type Fact[T any] struct {
 	Value T
 	// At is when the question was sent, so Value is at least this new.
-	At    time.Time
+	At time.Time
+	// Took is how long the answer took.
+	Took  time.Duration
 	Fault *Fault
 }
+
+// Arrived is when the answer came. Age counts from there, or a slow server's answers would never be recent.
+func (f Fact[T]) Arrived() time.Time { return f.At.Add(f.Took) }
 
 // Known reports whether Value holds an answer.
 func (f Fact[T]) Known() bool { return !f.At.IsZero() && f.Fault == nil }

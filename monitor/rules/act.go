@@ -13,7 +13,7 @@ import (
 
 const (
 	// justRead is how old Connect's answers may be when a move begins on them.
-	justRead = time.Second
+	justRead = 2 * time.Second
 	// waitPatience is how long a gate may say "wait" before people are told.
 	waitPatience = 10 * time.Second
 	// cured is how long a connector must stream in place before its troubles are forgotten.
@@ -128,19 +128,17 @@ func (c *connector) askGates(gc gate.Case) (model.Verdict, bool) {
 func (c *connector) readyToBegin(gc gate.Case) bool {
 	c.Hurry = true
 	// What caused the need may have hit Connect too, so an answer from before it does not count.
-	since := c.view.Now.Add(-justRead)
-	if c.needSince.After(since) {
-		since = c.needSince
-	}
-	if c.Status.Value.Worker != "" && c.Worker.At.Before(since) && c.WorkerSeen == c.Status.Value.Worker {
+	stale := func(at, arrived time.Time) bool { return at.Before(c.needSince) || c.view.Now.Sub(arrived) > justRead }
+	ready := gc.Fresh() && !c.Writing && (!gc.Plain() || !c.yields())
+	if worker := c.Status.Value.Worker; worker != "" && worker == c.WorkerSeen && stale(c.Worker.At, c.Worker.Arrived()) {
 		c.request(model.ProbeWorker)
+		ready = false
 	}
-	if c.Offset.At.Before(since) && !c.Connect.Before(3, 5) {
+	if !c.Connect.Before(3, 5) && stale(c.Offset.At, c.Offset.Arrived()) {
 		c.request(model.ReadOffset)
-		return false
+		ready = false
 	}
-	workerChecked := c.WorkerSeen != c.Status.Value.Worker || c.WorkerSeen == "" || !c.Worker.At.Before(since.Add(-justRead))
-	return workerChecked && gc.Fresh() && !c.Writing && (!gc.Plain() || !c.yields())
+	return ready
 }
 
 // yields reports whether another connector of its user is starting. Two new threads at once cannot be told apart.

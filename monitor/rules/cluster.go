@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/gate"
 	"cdcwatch/monitor/rules/topology"
 )
 
@@ -52,4 +53,16 @@ func (l *look) unlistedReplicas() (n int) {
 		}
 	}
 	return n
+}
+
+// noteErrant remembers what only replicas have. After a promotion nothing else tells it from the master's own.
+func (l *look) noteErrant() {
+	for _, h := range l.view.All {
+		if h.Role != model.RoleReplica || l.view.Unsettled != "" {
+			continue
+		}
+		if phantom, errant := gate.Strays(l.view, h.Server.Executed); !l.memory.Errant.Contains(errant) || !l.memory.Errant.Contains(phantom) {
+			l.memory.Errant = l.memory.Errant.Union(errant).Union(phantom)
+		}
+	}
 }

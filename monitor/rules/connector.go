@@ -109,6 +109,7 @@ func (c *connector) gateCase() gate.Case {
 	gc := gate.Case{
 		View: c.view, Connector: c.ConnectorFacts, Placement: c.placement, Sources: c.sources(),
 		Sound: !c.answer.Detached(), Streamed: c.Streamed, Offset: c.Offset, WorkerSeen: c.WorkerSeen,
+		StreamingSince: c.answer.Since, Errant: c.memory.Errant,
 		// A task commits its last offset as it ends.
 		Final: (status.Halted() || status.Failed()) && c.Offset.KnownSince(c.changed),
 	}
@@ -151,7 +152,7 @@ func (c *connector) poll() {
 	case c.eager || c.stream != model.StreamAttached && c.stream != model.StreamNone || !c.Offset.Value.Exists() || now.Sub(c.view.Changed) < 5*time.Minute:
 		every = 5 * time.Second
 	}
-	if c.Status.Known() && !c.Connect.Before(3, 5) && (now.Sub(c.Offset.At) >= every || c.Offset.At.Before(c.changed)) {
+	if c.Status.Known() && !c.Connect.Before(3, 5) && (now.Sub(c.Offset.Arrived()) >= every || c.Offset.At.Before(c.changed)) {
 		c.request(model.ReadOffset)
 	}
 	every = 5 * time.Minute

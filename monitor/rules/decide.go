@@ -22,6 +22,7 @@ type Memory struct {
 	Topology   topology.Memory                        `json:"topology"`
 	Attach     attach.Memory                          `json:"attach"`
 	Connectors map[model.ConnectorID]*ConnectorMemory `json:"connectors"`
+	Errant     model.GTIDSet                          `json:"errant,omitzero"`
 	Ledger     ledger.Ledger                          `json:"ledger"`
 }
 
@@ -76,6 +77,7 @@ type account struct {
 func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now time.Time) Decision {
 	view := topology.Observe(&memory.Topology, facts, policy, now)
 	l := &look{memory: memory, facts: facts, view: view, findings: view.Findings, events: view.Events}
+	l.noteErrant()
 	l.gather()
 	groups := l.attribute()
 	for _, c := range l.connectors {

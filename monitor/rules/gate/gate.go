@@ -20,6 +20,10 @@ type Case struct {
 	Sources []*topology.Host
 	// Sound is set while it streams, or may. A stop then has a price.
 	Sound bool
+	// StreamingSince is when its present thread began, if it has one.
+	StreamingSince time.Time
+	// Errant is all that replicas were seen to have and their master not. Promotion makes that the master's own.
+	Errant model.GTIDSet
 	// Streamed is set when it has been seen past its snapshot.
 	Streamed bool
 	// Offset is the last committed one, or with Final the one that it will start from.
@@ -118,7 +122,9 @@ func (c Case) everywhere(ask func(*topology.Host) model.Verdict) model.Verdict {
 			continue
 		}
 		if verdict := ask(h); verdict.Outcome.Blocks() {
-			return c.untilCacheExpires(h, verdict.Evidence)
+			held := c.untilCacheExpires(h, verdict.Evidence)
+			held.LosesRows = verdict.LosesRows
+			return held
 		}
 	}
 	return pass()

@@ -94,8 +94,8 @@ func (c Case) Skips(hosts []*topology.Host) (model.Verdict, bool) {
 		switch pending := h.Received().After(offset.GTIDs); {
 		case known && pending.Of(origin).Empty() && origin != h.ID && (c.View.Hosts[origin] == nil || !c.View.Hosts[origin].Writable() || c.View.Hosts[origin].Deposed):
 			why = fmt.Sprintf("%s never got the transaction that the offset lies in", h)
-		case known && !pending.From(func(other model.HostID) bool { return other != origin && other != c.View.Master }).Empty():
-			why = fmt.Sprintf("%s has a replica's own transactions, which it may send first", h)
+		case !pending.Minus(c.Errant).Equal(pending):
+			why = fmt.Sprintf("%s has transactions that were written on a replica, which it may send first", h)
 		case slices.ContainsFunc(c.Sources, func(source *topology.Host) bool {
 			return !source.ReadAt.IsZero() && source.Server.Binlog.Layout != h.Server.Binlog.Layout
 		}):

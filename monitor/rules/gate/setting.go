@@ -3,11 +3,15 @@ package gate
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"cdcwatch/monitor/model"
 	"cdcwatch/monitor/rules/placement"
 	"cdcwatch/monitor/rules/topology"
 )
+
+// flushed is how long a connector that emits anything may go without a committed offset, at Connect's default.
+const flushed = 90 * time.Second
 
 func (c Case) topology() model.Verdict {
 	if c.View.Unsettled != "" {
@@ -76,6 +80,8 @@ func (c Case) offset() model.Verdict {
 		return unknown("the offset cannot be read: "+c.Offset.Why(), "Check the Connect workers.")
 	case !c.Offset.Value.Exists() && c.Final:
 		return refuse("the connector has no stored offset, so it would start afresh", "Restore its offset, or waive this gate to let it start as its snapshot.mode says.")
+	case !c.Offset.Value.Exists() && !c.StreamingSince.IsZero() && c.Offset.At.Sub(c.StreamingSince) > flushed:
+		return wait("the connector streams but has never committed an offset, so a stop would leave it with none", "Set heartbeat.interval.ms, or write to one of its tables.")
 	}
 	return pass()
 }

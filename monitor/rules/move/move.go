@@ -207,14 +207,15 @@ func (t *turn) collectReply() {
 
 // have reports whether there is a recent reading from since or later, and asks for one if not.
 func (t *turn) have(kind model.RequestKind, since time.Time) bool {
-	at, known := t.connector.Status.At, t.connector.Status.Known()
+	status, offset := t.connector.Status, t.connector.Offset
+	age, known, enough := t.now.Sub(status.Arrived()), status.Known(), status.KnownSince(since)
 	if kind == model.ReadOffset {
-		at, known = t.connector.Offset.At, t.connector.Offset.Known()
+		age, known, enough = t.now.Sub(offset.Arrived()), offset.Known(), offset.KnownSince(since)
 	}
-	if known && !at.Before(since) && t.now.Sub(at) < recent {
+	if enough && age < recent {
 		return true
 	}
-	if known || t.now.Sub(at) >= t.Case.View.Policy.Retry.Delay(1) {
+	if known || age >= t.Case.View.Policy.Retry.Delay(1) {
 		t.read(kind)
 	}
 	return false
