@@ -33,6 +33,8 @@ type Memory struct {
 	Fixes   map[model.ConnectorID]*Fix `json:"fixes,omitempty"`
 	// Listed is when each host's threads were last seen.
 	Listed map[model.HostID]time.Time `json:"listed,omitempty"`
+	// ShortAt is when each user last had fewer threads than running connectors.
+	ShortAt map[string]time.Time `json:"short_at,omitempty"`
 }
 
 // Fix says that a connector read Host, or nothing if that is empty, at some time from At on.
@@ -41,6 +43,8 @@ type Fix struct {
 	Host model.HostID `json:"host,omitempty"`
 	At   time.Time    `json:"at"`
 	How  Evidence     `json:"how,omitempty"`
+	// Labelled is set when its very thread was known. Older threads on Host are then someone else's too.
+	Labelled bool `json:"labelled,omitempty"`
 }
 
 // Reader is a connector, as attribution needs it.
@@ -104,6 +108,9 @@ func Resolve(memory *Memory, view *topology.View, readers []Reader) Result {
 	if memory.Fixes == nil {
 		memory.Fixes = map[model.ConnectorID]*Fix{}
 	}
+	if memory.ShortAt == nil {
+		memory.ShortAt = map[string]time.Time{}
+	}
 	byUser := map[string]*Group{}
 	for _, r := range readers {
 		if byUser[r.User] == nil {
@@ -111,6 +118,9 @@ func Resolve(memory *Memory, view *topology.View, readers []Reader) Result {
 		}
 		byUser[r.User].add(r)
 	}
+	maps.DeleteFunc(memory.ShortAt, func(user string, at time.Time) bool {
+		return byUser[user] == nil || view.Now.Sub(at) > byUser[user].ghostLife
+	})
 	memory.track(view)
 	for _, t := range memory.Threads {
 		if g := byUser[t.User]; g != nil && t.visible {

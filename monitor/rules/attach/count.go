@@ -27,7 +27,7 @@ func (g *Group) place(result Result) {
 	rivals := where(seekers, func(s *seeker) bool { return len(s.threads) > 0 })
 	count := newTally(rivals)
 	allSeen := !slices.ContainsFunc(rivals, func(s *seeker) bool { return len(s.unseen) > 0 })
-	if allSeen && len(count.owners) == len(rivals) && g.fillHosts(rivals, count) {
+	if allSeen && g.countable() && len(count.owners) == len(rivals) && g.fillHosts(rivals, count) {
 		count = newTally(rivals)
 	}
 	g.Surplus = max(0, len(count.owners)-len(rivals))
@@ -105,12 +105,18 @@ func (g *Group) countMissing(rivals []*seeker, count tally) {
 	if g.Missing == 0 {
 		short(needy, len(count.owners))
 	}
+	if g.Missing > 0 {
+		g.memory.ShortAt[g.User] = g.view.Now
+	}
 }
+
+// countable reports whether as many threads as connectors means one each. After a shortage, a ghost may fill the gap.
+func (g *Group) countable() bool { return g.memory.ShortAt[g.User].IsZero() }
 
 func (g *Group) answer(s *seeker, count tally) Answer {
 	if len(s.hosts) == 1 && len(s.unseen) == 0 && !s.short {
 		// It has a thread if there is one for everybody who may be here, or for everybody.
-		if host := s.hosts[0]; count.contenders[host] <= count.threads[host] || count.rivals <= len(count.owners) && g.Missing == 0 {
+		if host := s.hosts[0]; count.contenders[host] <= count.threads[host] || count.rivals <= len(count.owners) && g.countable() {
 			answer := Answer{Host: g.view.Hosts[host], How: s.how, Since: s.threads[0].Latest}
 			for _, t := range s.threads {
 				answer.Since = earlier(answer.Since, t.Latest)
@@ -154,5 +160,5 @@ func (g *Group) fix(r Reader, answer Answer) {
 	if old := g.memory.Fixes[r.ID]; old != nil {
 		at = later(at, old.At)
 	}
-	g.memory.Fixes[r.ID] = &Fix{Host: answer.Host.ID, At: at, How: answer.How}
+	g.memory.Fixes[r.ID] = &Fix{Host: answer.Host.ID, At: at, How: answer.How, Labelled: answer.Thread != nil}
 }

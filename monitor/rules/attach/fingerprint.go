@@ -33,7 +33,7 @@ func (g *Group) fingerprint(r Reader) []model.Walk {
 	if before := samplesBefore(hosts[0], offset.Position); before > 0 && hosts[0].Samples[before-1].Position != offset.Position {
 		at = later(at, hosts[0].Samples[before-1].At)
 	}
-	if fix := g.memory.Fixes[r.ID]; fix == nil || at.After(fix.At) {
+	if fix := g.memory.Fixes[r.ID]; fix == nil || at.After(fix.At) && (!fix.Labelled || fix.Host != hosts[0].ID) {
 		g.memory.Fixes[r.ID] = &Fix{Host: hosts[0].ID, At: at, How: Fingerprint}
 	}
 	return nil

@@ -9,6 +9,9 @@ import (
 	"cdcwatch/monitor/rules/topology"
 )
 
+// claimDoubt is about as long as a task takes to connect.
+const claimDoubt = 5 * time.Second
+
 // Group is the connectors of one cluster that share a MySQL user.
 type Group struct {
 	User string
@@ -70,11 +73,10 @@ func (g *Group) label() {
 			t.Owner, t.How, t.Stranger = owner, how, false
 		}
 	}
-	for _, r := range g.members {
-		g.claim(r)
-	}
+	g.claim()
 	g.labelByUser()
 	for _, r := range g.members {
+		g.disclaim(r)
 		g.keepYoungest(r)
 	}
 	// Only now has it turned out that the older thread of a cold start is too old for a ghost.
@@ -109,14 +111,34 @@ func (g *Group) mark(t *Thread) (model.ConnectorID, Evidence) {
 }
 
 // claim gives a connector the one thread that has appeared since cdcwatch started its task.
-func (g *Group) claim(r Reader) {
-	if r.Started.IsZero() || slices.ContainsFunc(g.threads, func(t *Thread) bool { return t.Owner == r.ID && t.Latest.After(r.Started) }) {
-		return
+func (g *Group) claim() {
+	// Its thread may be on a host that has since stopped answering.
+	waiting := where(g.members, func(r Reader) bool {
+		return !r.Started.IsZero() && !slices.ContainsFunc(g.memory.Threads, func(t *Thread) bool { return t.Owner == r.ID && t.Latest.After(r.Started) })
+	})
+	for _, r := range waiting {
+		g.memory.Fixes[r.ID] = &Fix{At: r.Started}
 	}
-	g.memory.Fixes[r.ID] = &Fix{At: r.Started}
-	fresh := where(g.ownable(r, g.threads), func(t *Thread) bool { return t.Owner == "" && !t.ghost() && g.dialled(r, t) })
-	if len(fresh) == 1 {
-		fresh[0].Owner, fresh[0].How, fresh[0].Stranger = r.ID, OwnMove, false
+	for _, r := range waiting {
+		fresh := g.fresh(r)
+		if len(fresh) == 1 && !slices.ContainsFunc(waiting, func(other Reader) bool { return other.ID != r.ID && slices.Contains(g.fresh(other), fresh[0]) }) {
+			fresh[0].Owner, fresh[0].How, fresh[0].Stranger = r.ID, OwnMove, false
+		}
+	}
+}
+
+func (g *Group) fresh(r Reader) []*Thread {
+	return where(g.ownable(r, g.threads), func(t *Thread) bool { return t.Owner == "" && !t.ghost() && g.dialled(r, t) })
+}
+
+// disclaim takes a claim back when a second thread follows at once. Debezium
+// reconnects unannounced, so the first may have been another connector's.
+func (g *Group) disclaim(r Reader) {
+	for _, own := range g.owned(r) {
+		if own.How == OwnMove && g.view.Now.Sub(own.Latest) < claimDoubt && len(g.fresh(r)) > 0 {
+			own.Owner, own.How = "", ""
+			g.memory.Fixes[r.ID] = &Fix{At: own.Earliest}
+		}
 	}
 }
 

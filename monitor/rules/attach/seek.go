@@ -81,6 +81,6 @@ func (g *Group) dialled(r Reader, t *Thread) bool {
 func (g *Group) ownable(r Reader, threads []*Thread) []*Thread {
 	fix := g.memory.Fixes[r.ID]
 	return where(threads, func(t *Thread) bool {
-		return g.fits(r, t) && (fix == nil || fix.Host == t.Host || t.Latest.After(fix.At))
+		return g.fits(r, t) && (fix == nil || fix.Host == t.Host && !fix.Labelled || t.Latest.After(fix.At))
 	})
 }
