@@ -1,0 +1,239 @@
+package rules_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules"
+)
+
+const (
+	saveEvery = 10 * time.Second
+	// instant separates a reading, the decision on it, and the requests that follow.
+	instant = time.Millisecond
+)
+
+// journal is what outlives the daemon.
+type journal struct {
+	stored  []byte
+	fault   *model.Fault
+	notices []model.Notice
+	writes  []model.Request
+	notes   []rules.Note
+	// story is all of that in order, for a failed test to show.
+	story []string
+}
+
+// daemon feeds Decide and carries out its requests, as the monitor does.
+type daemon struct {
+	w          *world
+	memory     rules.Memory
+	facts      map[model.ConnectorID]*model.ConnectorFacts
+	listed     time.Time
+	saved      time.Time
+	storeFault *model.Fault
+	commands   []model.Command
+	draining   bool
+	decision   rules.Decision
+}
+
+// startDaemon replaces any running daemon as kill -9 does: only what was stored survives.
+func (w *world) startDaemon() {
+	w.daemon = &daemon{w: w, facts: map[model.ConnectorID]*model.ConnectorFacts{}}
+	w.tell("cdcwatch starts")
+	if w.journal.stored != nil {
+		if err := json.Unmarshal(w.journal.stored, &w.daemon.memory); err != nil {
+			w.t.Fatal(err)
+		}
+	}
+}
+
+func (w *world) tell(format string, args ...any) {
+	w.journal.story = append(w.journal.story, w.now.Format("15:04:05.00 ")+fmt.Sprintf(format, args...))
+}
+
+func (w *world) command(kind model.CommandKind, c *connector, waive ...model.Gate) {
+	w.daemon.commands = append(w.daemon.commands, model.Command{Kind: kind, Name: c.Name, Connector: c.ID, Waive: waive})
+}
+
+func (d *daemon) step() {
+	w := d.w
+	d.decision = rules.Decide(&d.memory, d.look(), w.policy, w.now.Add(2*instant))
+	d.commands = nil
+	for _, note := range d.decision.Notes {
+		w.journal.notes = append(w.journal.notes, note)
+		w.tell("  %s: %s: %s", note.Connector, note.Message, note.Detail)
+	}
+	for _, notice := range d.decision.Notices {
+		w.journal.notices = append(w.journal.notices, notice)
+		w.tell("%s %s %s: %s", notice.Status, notice.Code, notice.Subject, notice.Summary)
+	}
+	if d.decision.Store || d.storeFault != nil || w.now.Sub(d.saved) > saveEvery {
+		d.save()
+	}
+	for _, request := range d.decision.Requests {
+		if !request.Kind.Writes() || d.storeFault == nil {
+			d.send(request)
+		}
+	}
+}
+
+func (d *daemon) save() {
+	if d.saved, d.storeFault = d.w.now, d.w.journal.fault; d.storeFault != nil {
+		return
+	}
+	stored, err := json.Marshal(&d.memory)
+	if err != nil {
+		d.w.t.Fatal(err)
+	}
+	d.w.journal.stored = stored
+}
+
+func (d *daemon) look() model.Facts {
+	w, at := d.w, d.w.now.Add(instant)
+	facts := model.Facts{
+		Names: map[string]model.Fact[model.Resolution]{}, Servers: map[string]model.Fact[model.Server]{},
+		Commands: d.commands, StoreFault: d.storeFault, Draining: d.draining,
+	}
+	for _, name := range slices.Concat(w.policy.Names(), w.policy.Hosts, slices.Collect(maps.Keys(d.memory.Topology.Addresses))) {
+		d.follow(name, facts, at)
+	}
+	if w.worker.listFault != nil {
+		facts.Unlisted = map[string]bool{"main": true}
+	}
+	list := w.now.Sub(d.listed) >= time.Second
+	if list {
+		d.listed = w.now
+	}
+	for _, c := range w.connectors {
+		if list {
+			if d.facts[c.ID] == nil {
+				d.facts[c.ID] = &model.ConnectorFacts{}
+			}
+			known := d.facts[c.ID]
+			known.Connector, known.Policy, known.Status = c.Connector, c.policy, answer(c.status, w.now, w.worker.listFault)
+		}
+		if known := d.facts[c.ID]; known != nil {
+			facts.Connectors = append(facts.Connectors, *known)
+		}
+	}
+	return facts
+}
+
+// follow resolves a name, reads its hosts, and goes on to their sources.
+func (d *daemon) follow(name string, facts model.Facts, at time.Time) {
+	if _, asked := facts.Names[name]; asked {
+		return
+	}
+	hosts, resolution := d.w.resolve(name), model.Resolution{TTL: nameTTL}
+	if len(hosts) == 0 {
+		facts.Names[name] = answer(resolution, at, &model.Fault{Kind: model.Rejected, Text: "no such name"})
+		return
+	}
+	for _, h := range hosts {
+		resolution.Addresses = append(resolution.Addresses, h.address)
+	}
+	if name == masterName && d.w.floating || name == virtualIP {
+		resolution.Addresses = []string{virtualIP}
+	}
+	facts.Names[name] = answer(resolution, at, nil)
+	for i, address := range resolution.Addresses {
+		if _, asked := facts.Servers[address]; !asked {
+			facts.Servers[address] = hosts[i].read(at)
+		}
+		for _, link := range facts.Servers[address].Value.Links {
+			d.follow(link.Source, facts, at)
+		}
+	}
+}
+
+func answer[T any](value T, at time.Time, fault *model.Fault) model.Fact[T] {
+	if fault != nil {
+		return model.Fact[T]{At: at, Fault: fault}
+	}
+	return model.Fact[T]{Value: value, At: at}
+}
+
+// call is a request on its way. It arrives even if its daemon is killed meanwhile.
+type call struct {
+	model.Request
+	from      *daemon
+	sent, due time.Time
+}
+
+func (d *daemon) send(request model.Request) {
+	w := d.w
+	if slices.ContainsFunc(w.calls, func(c call) bool { return c.from == d && c.Kind == request.Kind && c.Connector == request.Connector }) {
+		return
+	}
+	sent := call{request, d, w.now.Add(3 * instant), w.now.Add(w.worker.latency())}
+	if !sent.due.After(w.now) {
+		d.execute(sent)
+		return
+	}
+	facts := d.facts[request.Connector]
+	w.calls, facts.Writing = append(w.calls, sent), facts.Writing || request.Kind.Writes()
+}
+
+func (w *world) deliverCalls() {
+	w.calls = slices.DeleteFunc(w.calls, func(c call) bool {
+		due := !c.due.After(w.now)
+		if due {
+			c.from.execute(c)
+		}
+		return due
+	})
+}
+
+func (d *daemon) execute(request call) {
+	w, at, facts := d.w, request.sent, d.facts[request.Connector]
+	c := w.connectors[slices.IndexFunc(w.connectors, func(c *connector) bool { return c.ID == request.Connector })]
+	switch request.Kind {
+	case model.ReadOffset:
+		facts.Offset = answer(c.committed, at, w.worker.offsetFault)
+		fallthrough
+	case model.ReadStatus:
+		if at.After(facts.Status.At) {
+			facts.Status = answer(c.status, at, w.worker.listFault)
+		}
+	case model.ProbeHistory:
+		facts.HistoryAccess = answer(struct{}{}, at, w.worker.historyFault)
+	case model.ReadHistory:
+		facts.History = answer(c.history, at, w.worker.historyFault)
+	case model.ProbeWorker:
+		facts.Worker = answer(facts.Status.Value.Worker, at, nil)
+		if w.worker.dead || w.worker.unroutable {
+			facts.Worker.Fault = &model.Fault{Kind: model.Refused, Text: "connection refused"}
+		}
+	case model.WalkBinlogs:
+		facts.Walks = answer(d.walk(request.Walks), at, nil)
+	default:
+		facts.Reply, facts.Writing = model.Fact[time.Time]{Value: w.now.Add(4 * instant), At: at, Fault: d.write(c, request.Request)}, false
+	}
+}
+
+func (d *daemon) walk(questions []model.Walk) (walks []model.Walk) {
+	for _, walk := range questions {
+		h := d.w.resolve(walk.Address)[0]
+		if walk.From != 4 && !slices.Contains(h.starts, walk.From) {
+			d.w.fatalf("%s was asked for position %d, which lies inside an event", h, walk.From)
+		}
+		walks = append(walks, h.walk(walk))
+	}
+	return walks
+}
+
+func (d *daemon) write(c *connector, request model.Request) *model.Fault {
+	w := d.w
+	w.journal.writes = append(w.journal.writes, request)
+	w.tell("  %s: -> %s", c.Name, request.Kind)
+	perform := func() *model.Fault { return c.perform(request) }
+	if w.worker.intercept != nil {
+		return w.worker.intercept(request, perform)
+	}
+	return perform()
+}
