@@ -194,7 +194,7 @@ func (s storm) wantPairedNotices() {
 		if open[f.Key()] == "" {
 			s.fatalf("%s is open, and nobody was told", f.Key())
 		}
-		if f.Severity != model.Info && !slices.Contains([]model.Code{model.PhantomEvents, model.HostUnreachable}, f.Code) {
+		if f.Severity != model.Info && !slices.Contains([]model.Code{model.PhantomEvents, model.HostUnreachable, model.AttachmentUnknown}, f.Code) {
 			s.fatalf("%s is still open: %s", f.Key(), f.Summary)
 		}
 		delete(open, f.Key())

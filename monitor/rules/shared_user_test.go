@@ -52,7 +52,9 @@ func (w *world) allPlaced() bool {
 }
 
 func (w *world) allInPlace() bool {
-	return !slices.ContainsFunc(w.connectors, func(c *connector) bool { return c.host() != w.resolve(c.Dials)[0] || c.report().Move != "" })
+	return !slices.ContainsFunc(w.connectors, func(c *connector) bool {
+		return c.host() != w.resolve(c.Dials)[0] || c.report().ID == "" || c.report().Move != ""
+	})
 }
 
 func (w *world) wantEvidence(want attach.Evidence, connectors ...*connector) {
