@@ -32,6 +32,9 @@ type Finding struct {
 	// Since is when it was first seen.
 	Since time.Time `json:"since,omitzero"`
 
+	// Episode counts the incidents behind a finding that waits for an ack. Each fires it again.
+	Episode int `json:"episode,omitempty"`
+
 	// Patience is how long it must last before it is believed.
 	Patience time.Duration `json:"-"`
 }

@@ -26,7 +26,7 @@ type ConnectorMemory struct {
 	// Dormant is the last time that its task was not running, unless it has had a thread since.
 	Dormant time.Time `json:"dormant,omitzero"`
 	// Sessions holds its user's newest session on each host while it streamed. A newer one is a task starting.
-	Sessions   map[model.HostID]uint64 `json:"sessions,omitempty"`
+	Sessions   map[model.HostID]uint64 `json:"sessions"`
 	WorkerSeen string                  `json:"worker_seen,omitempty"`
 
 	// Committed is its last offset from before any change of host, and Advanced when that last changed.
@@ -37,6 +37,9 @@ type ConnectorMemory struct {
 	// Phantom is what it emitted that died with a master. Acknowledged is the part that people know of.
 	Phantom      model.GTIDSet `json:"phantom,omitzero"`
 	Acknowledged model.GTIDSet `json:"acknowledged,omitzero"`
+	// PhantomEpisodes counts the masters under which Phantom has grown since the last ack, and PhantomTerm is the latest.
+	PhantomEpisodes int `json:"phantom_episodes,omitempty"`
+	PhantomTerm     int `json:"phantom_term,omitempty"`
 	// Skipped says how it may have skipped rows, and Rewind is an offset from before that.
 	Skipped string        `json:"skipped,omitempty"`
 	Rewind  *model.Offset `json:"rewind,omitempty"`

@@ -4,6 +4,7 @@
 package rules
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -111,6 +112,9 @@ func (l *look) gather() {
 			key := account{h.ID, session.User}
 			l.sessions[key] = append(l.sessions[key], session)
 		}
+	}
+	for _, sessions := range l.sessions {
+		slices.SortFunc(sessions, func(a, b model.Session) int { return cmp.Compare(b.ID, a.ID) })
 	}
 	for i := range l.facts.Connectors {
 		facts := &l.facts.Connectors[i]

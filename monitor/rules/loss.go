@@ -83,6 +83,9 @@ func (c *connector) notePhantoms(offset model.Fact[model.Offset]) {
 	}
 	if phantom := gate.Phantoms(c.view, c.ConnectorFacts, offset.Value); !c.Phantom.Contains(phantom) {
 		c.Phantom, c.Store = c.Phantom.Union(phantom), true
+		if c.PhantomEpisodes == 0 || c.PhantomTerm != c.view.Term {
+			c.PhantomEpisodes, c.PhantomTerm = c.PhantomEpisodes+1, c.view.Term
+		}
 	}
 }
 
@@ -90,9 +93,11 @@ func (c *connector) notePhantoms(offset model.Fact[model.Offset]) {
 func (m *ConnectorMemory) pastLoss() (findings []model.Finding) {
 	ack := model.CommandFor(model.CommandAck, m.Subject)
 	if phantom := m.Phantom.Minus(m.Acknowledged); !phantom.Empty() {
-		findings = append(findings, model.PhantomEvents.About(m.Subject,
+		finding := model.PhantomEvents.About(m.Subject,
 			"it read %s from an old master, and the new one never got that: Kafka holds rows that the database does not", phantom).
-			Then("Read those transactions in the old master's binlog and correct the consumers. Then run: "+ack))
+			Then("Read those transactions in the old master's binlog and correct the consumers. Then run: " + ack)
+		finding.Episode = m.PhantomEpisodes
+		findings = append(findings, finding)
 	}
 	if m.Skipped != "" {
 		finding := model.UnsafeReconnect.About(m.Subject, "%s", m.Skipped).Then("Snapshot its tables again. Then run: " + ack)

@@ -25,7 +25,7 @@ func (l *look) obey(command model.Command) {
 	l.Notes = append(l.Notes, Note{Message: "an operator gave a command", Connector: memory.Subject, Detail: command.String()})
 	switch {
 	case command.Kind == model.CommandAck:
-		memory.Acknowledged, memory.Skipped, memory.Rewind = memory.Phantom, "", nil
+		memory.Acknowledged, memory.PhantomEpisodes, memory.Skipped, memory.Rewind = memory.Phantom, 0, "", nil
 	case memory.Move != nil:
 		memory.Move.Waive = append(memory.Move.Waive, command.Waive...)
 	default:

@@ -182,7 +182,7 @@ func (s storm) wantPairedNotices() {
 	for _, notice := range s.journal.notices {
 		severity, isOpen := open[notice.Key()]
 		switch {
-		case notice.Status == model.Firing && severity == notice.Severity, notice.Status == model.Resolved && !isOpen:
+		case notice.Status == model.Firing && severity == notice.Severity && notice.Episode < 2, notice.Status == model.Resolved && !isOpen:
 			s.fatalf("%s is %s twice", notice.Key(), notice.Status)
 		case notice.Status == model.Firing:
 			open[notice.Key()] = notice.Severity
@@ -194,7 +194,11 @@ func (s storm) wantPairedNotices() {
 		if open[f.Key()] == "" {
 			s.fatalf("%s is open, and nobody was told", f.Key())
 		}
-		if f.Severity != model.Info && !slices.Contains([]model.Code{model.PhantomEvents, model.HostUnreachable, model.AttachmentUnknown}, f.Code) {
+		// Where the host cannot be known, heal mode says that it leaves the connector alone.
+		undecided := f.Code == model.RestartBlocked && slices.ContainsFunc(s.daemon.decision.Findings, func(other model.Finding) bool {
+			return other.Code == model.AttachmentUnknown && other.Subject == f.Subject
+		})
+		if f.Severity != model.Info && !undecided && !slices.Contains([]model.Code{model.PhantomEvents, model.HostUnreachable, model.AttachmentUnknown}, f.Code) {
 			s.fatalf("%s is still open: %s", f.Key(), f.Summary)
 		}
 		delete(open, f.Key())

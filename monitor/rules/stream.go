@@ -65,10 +65,11 @@ func (c *connector) noteAttached(h *topology.Host) {
 	if c.Sessions == nil {
 		c.Sessions = map[model.HostID]uint64{}
 	}
-	for _, host := range c.view.Where((*topology.Host).Reachable) {
-		c.Sessions[host.ID] = 0
-		for _, session := range c.sessionsOn(host) {
-			c.Sessions[host.ID] = max(c.Sessions[host.ID], session.ID)
+	for _, host := range c.view.All {
+		if sessions := c.sessionsOn(host); len(sessions) > 0 {
+			c.Sessions[host.ID] = sessions[0].ID
+		} else if host.Reachable() {
+			delete(c.Sessions, host.ID)
 		}
 	}
 }
@@ -80,6 +81,7 @@ func describe(h *topology.Host) string {
 	return h.Address
 }
 
+// sessionsOn lists its user's sessions on h, the newest first.
 func (c *connector) sessionsOn(h *topology.Host) []model.Session {
 	return c.sessions[account{h.ID, c.User}]
 }

@@ -114,6 +114,10 @@ func (g *Group) countMissing(rivals []*seeker, count tally) {
 func (g *Group) countable() bool { return g.memory.ShortAt[g.User].IsZero() }
 
 func (g *Group) answer(s *seeker, count tally) Answer {
+	if len(s.hosts) == 1 && g.tooSoon(s.Reader, s.threads[0]) {
+		landing := g.view.Lead(s.Dials, 0).Hosts
+		return Answer{Candidates: g.view.Where(func(h *topology.Host) bool { return s.mayRead(h.ID) || slices.Contains(landing, h) })}
+	}
 	if len(s.hosts) == 1 && len(s.unseen) == 0 && !s.short {
 		// It has a thread if there is one for everybody who may be here, or for everybody.
 		if host := s.hosts[0]; count.contenders[host] <= count.threads[host] || count.rivals <= len(count.owners) && g.countable() {

@@ -121,10 +121,16 @@ func (g *Group) claim() {
 	}
 	for _, r := range waiting {
 		fresh := g.fresh(r)
-		if len(fresh) == 1 && !slices.ContainsFunc(waiting, func(other Reader) bool { return other.ID != r.ID && slices.Contains(g.fresh(other), fresh[0]) }) {
+		if len(fresh) == 1 && !g.tooSoon(r, fresh[0]) && !slices.ContainsFunc(waiting, func(other Reader) bool { return other.ID != r.ID && slices.Contains(g.fresh(other), fresh[0]) }) {
 			fresh[0].Owner, fresh[0].How, fresh[0].Stranger = r.ID, OwnMove, false
 		}
 	}
+}
+
+// tooSoon reports whether a new thread, on a host that r's name has left, may still turn out to be
+// another connector's: r's own would then be about to appear elsewhere.
+func (g *Group) tooSoon(r Reader, t *Thread) bool {
+	return g.Shared() && !r.Started.IsZero() && g.view.Now.Sub(t.Latest) < claimDoubt && !slices.Contains(g.view.Lead(r.Dials, 0).Hosts, g.view.Hosts[t.Host])
 }
 
 func (g *Group) fresh(r Reader) []*Thread {

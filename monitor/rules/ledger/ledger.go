@@ -57,7 +57,7 @@ func (l *Ledger) Update(look Look) (notices []model.Notice) {
 			continue
 		}
 		open[key] = f
-		if !wasOpen || before.Severity != f.Severity {
+		if !wasOpen || before.Severity != f.Severity || before.Episode != f.Episode {
 			notify(model.Firing, f)
 		}
 	}
