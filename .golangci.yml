@@ -60,3 +60,7 @@ linters:
       - {linters: [forbidigo], path-except: '^monitor/(rules|model)/'}
       # TestMain can hand its servers to the tests in no other way.
       - {linters: [gochecknoglobals], path: '^lab/.*_test\.go$'}
+
+issues:
+  max-same-issues: 0
+  max-issues-per-linter: 0

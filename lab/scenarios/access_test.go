@@ -51,7 +51,7 @@ func TestPlaceholdersAndStrangers(t *testing.T) {
 	hidden := s.connect(s.a, lab.ConnectorOptions{Config: map[string]string{"database.hostname": "${file:" + file + ":host}"}})
 	other := must(shared.NewCluster(s.ctx, lab.ClusterOptions{Hosts: 1}))(s)
 	defer other.Close()
-	stranger := must(s.worker.NewConnector(s.ctx, other, lab.ConnectorOptions{Name: s.Cluster.Name + "-stranger"}))(s)
+	stranger := must(s.worker.NewConnector(s.ctx, other, lab.ConnectorOptions{Name: s.Name + "-stranger"}))(s)
 	s.check(stranger.WaitStreaming(s.ctx, other.Hosts[0]))
 
 	s.configure(lab.WatchOptions{Mode: "observe"})

@@ -18,7 +18,7 @@ func TestCheckStatusAndMoveByHand(t *testing.T) {
 	s.configure(uncached(lab.WatchOptions{Mode: "observe"}))
 	s.command(0, "check", connector.Name, s.a.Address(), "No findings")
 	s.command(3, "status", "no daemon")
-	s.command(0, "preflight "+s.Cluster.Name, "safe: "+connector.Name)
+	s.command(0, "preflight "+s.Name, "safe: "+connector.Name)
 
 	s.switchTo(s.b)
 	s.check(s.PointReplica(s.a))
@@ -44,12 +44,12 @@ func TestCheckStatusAndMoveByHand(t *testing.T) {
 		finding.Code != "drift" || finding.Severity != "warning" || finding.Subject != connector.Name || finding.NextStep == "" || strings.Contains(output, "-secret") {
 		t.Fatalf("check --json printed:\n%s", output)
 	}
-	s.command(1, "preflight "+s.Cluster.Name+" --drained "+s.a.IP+" --timeout 1s", connector.Name)
+	s.command(1, "preflight "+s.Name+" --drained "+s.a.IP+" --timeout 1s", connector.Name)
 	s.command(0, "move --dry-run "+connector.Name, "safe", s.b.Address())
 	s.untouched()
 
 	s.command(0, "move "+connector.Name, "moved", s.b.Address())
-	s.command(0, "preflight "+s.Cluster.Name+" --drained "+s.a.IP, "No connector reads")
+	s.command(0, "preflight "+s.Name+" --drained "+s.a.IP, "No connector reads")
 
 	s.check(s.watch.Start(s.ctx))
 	s.switchTo(s.a)
@@ -67,14 +67,14 @@ func TestMissingProcessGrant(t *testing.T) {
 		s.check(host.Exec(s.ctx, "SET sql_log_bin=0", "REVOKE PROCESS ON *.* FROM cdcwatch"))
 	}
 	s.start(lab.WatchOptions{})
-	s.post("firing", model.HealUnavailable, s.Cluster.Name)
-	_, grant, _ := strings.Cut(s.post("firing", model.MissingGrant, s.Cluster.Name).NextStep, ": ")
+	s.post("firing", model.HealUnavailable, s.Name)
+	_, grant, _ := strings.Cut(s.post("firing", model.MissingGrant, s.Name).NextStep, ": ")
 	if c := lab.Find(must(s.watch.Report(s.ctx))(s), connector); c.Stream != model.StreamUnknown {
 		t.Errorf("the stream is %s, want unknown", c.Stream)
 	}
 
 	s.check(s.a.Exec(s.ctx, strings.TrimSuffix(grant, ";")))
-	s.post("resolved", model.MissingGrant, s.Cluster.Name)
+	s.post("resolved", model.MissingGrant, s.Name)
 	s.settled(connector, s.a)
 	s.never(model.Detached)
 	s.untouched()

@@ -25,17 +25,17 @@ func fourScenarios() []scenario {
 	return []scenario{
 		{"master name, crash", (*stage).onMaster, func(s *stage, _ *lab.Connector) *lab.Host {
 			s.a.Kill()
-			s.post("firing", model.MasterDown, s.Cluster.Name, s.a.Address())
+			s.post("firing", model.MasterDown, s.Name, s.a.Address())
 			s.check(s.Promote(s.ctx, s.b))
 			s.check(s.PointMaster(s.b))
-			s.post("resolved", model.MasterDown, s.Cluster.Name)
+			s.post("resolved", model.MasterDown, s.Name)
 			return s.b
 		}, model.Failover, model.Detached},
 
 		{"replica name, crash", (*stage).onReplica, func(s *stage, connector *lab.Connector) *lab.Host {
 			s.crashTo(s.b)
 			s.check(s.PointMaster(s.b))
-			s.post("event", model.Failover, s.Cluster.Name)
+			s.post("event", model.Failover, s.Name)
 			s.check(s.Rebuild(s.ctx, s.a))
 			s.check(s.Sync(s.ctx))
 			s.staysOnTheMaster(connector)
@@ -60,7 +60,7 @@ func fourScenarios() []scenario {
 // staysOnTheMaster checks that there is no drift while the replica name leads to the master.
 func (s *stage) staysOnTheMaster(connector *lab.Connector) {
 	s.Helper()
-	s.post("firing", model.ReplicaNameOnMaster, s.Cluster.Name)
+	s.post("firing", model.ReplicaNameOnMaster, s.Name)
 	s.settled(connector, s.b)
 	s.never(model.Drift, model.Detached, model.SourceStale)
 	s.untouched()
@@ -75,7 +75,7 @@ func (sc scenario) run(t *testing.T, mode string) (*stage, *lab.Connector, *lab.
 	s.write(s.a, 3, connector)
 
 	host := sc.play(s, connector)
-	s.post("event", sc.event, s.Cluster.Name, s.a.Address(), s.b.Address())
+	s.post("event", sc.event, s.Name, s.a.Address(), s.b.Address())
 	s.post("firing", sc.alert, connector.Name)
 	return s, connector, host
 }

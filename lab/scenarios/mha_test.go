@@ -19,7 +19,7 @@ func TestMHAFailoverAndSwitch(t *testing.T) {
 
 	// The hook cuts the dump thread before the name moves.
 	s.check(s.MHASwitch(s.ctx, s.b))
-	s.post("event", model.Switchover, s.Cluster.Name)
+	s.post("event", model.Switchover, s.Name)
 	s.healed(onMaster, s.b)
 	s.healed(onReplica, s.c)
 	s.never(model.MasterDown, model.Failover, model.MHANotWatching)
@@ -28,10 +28,10 @@ func TestMHAFailoverAndSwitch(t *testing.T) {
 	s.write(s.b, 2, onMaster, onReplica)
 	s.b.Kill()
 	s.check(manager.WaitFailover(s.ctx))
-	s.post("event", model.Failover, s.Cluster.Name, s.Master().Address())
+	s.post("event", model.Failover, s.Name, s.Master().Address())
 	s.healed(onMaster, s.Master())
 	s.healed(onReplica, s.c)
-	s.post("firing", model.MHANotWatching, s.Cluster.Name)
+	s.post("firing", model.MHANotWatching, s.Name)
 	s.never(model.SplitBrain, model.SourceStale, model.RestartFailed, model.LeftStopped)
 	if switches, failovers := len(s.posts(model.Switchover)), len(s.posts(model.Failover)); switches != 1 || failovers != 1 {
 		t.Errorf("%d switches and %d failovers were reported, want one of each", switches, failovers)

@@ -13,7 +13,7 @@ import (
 // control starts a connector that cdcwatch ignores, to show what a plain task restart does.
 func (s *stage) control(host *lab.Host, options lab.ConnectorOptions) *lab.Connector {
 	s.Helper()
-	options.Name = "control-" + s.Cluster.Name
+	options.Name = "control-" + s.Name
 	return s.connect(host, options)
 }
 

@@ -38,13 +38,13 @@ func TestFrozenMaster(t *testing.T) {
 	connector := s.onMaster()
 	s.heal(connector, s.a)
 	s.a.Freeze()
-	s.post("firing", model.CannotObserve, s.Cluster.Name, "still connected")
+	s.post("firing", model.CannotObserve, s.Name, "still connected")
 	s.never(model.MasterDown, model.Detached)
 	s.untouched()
 
 	s.check(s.Promote(s.ctx, s.b))
 	s.check(s.PointMaster(s.b))
-	s.post("event", model.Failover, s.Cluster.Name)
+	s.post("event", model.Failover, s.Name)
 	s.healed(connector, s.b)
 }
 
@@ -63,7 +63,7 @@ func TestOldMasterWakesUpWritable(t *testing.T) {
 	stray := slices.Concat(s.write(s.a, 3, connector), s.write(s.a, 3, connector))
 
 	s.restartDaemon()
-	s.post("firing", model.SplitBrain, s.Cluster.Name, s.a.Address())
+	s.post("firing", model.SplitBrain, s.Name, s.a.Address())
 	s.hasPhantoms(connector, stray)
 	s.post("firing", model.PhantomEvents, connector.Name, s.a.ID)
 }

@@ -63,7 +63,7 @@ func TestMoveOutlastsFailedRequests(t *testing.T) {
 		"409":                   func(func() *model.Fault) *model.Fault { return conflict() },
 		"timed out and dropped": func(func() *model.Fault) *model.Fault { return timeout() },
 		"timed out but done": func(perform func() *model.Fault) *model.Fault {
-			perform()
+			_ = perform()
 			return timeout()
 		},
 		"accepted and ignored": func(func() *model.Fault) *model.Fault { return nil },
@@ -93,7 +93,7 @@ func TestNothingNewIsSentWhileATimedOutRequestMayRun(t *testing.T) {
 	})
 	w.run(time.Minute)
 	w.wantWrites(model.Stop)
-	queued()
+	_ = queued()
 	w.worker.offsetFault = nil
 	w.awaitHealed(5*time.Second, c, w.c)
 	w.wantWrites(moveWrites()...)
