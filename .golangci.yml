@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, full]
+  build-tags: [lab, full, mariadb]
 
 formatters:
   enable: [gofmt, goimports]

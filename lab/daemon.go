@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"cdcwatch/lab/install"
 )
 
@@ -53,4 +55,14 @@ func (d *Daemon) Stop() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	return d.process.terminate(ctx)
+}
+
+// Usage returns the CPU time that the daemon has used, and its resident memory in bytes.
+func (d *Daemon) Usage() (cpu time.Duration, resident int, err error) {
+	process, err := procfs.NewProc(d.process.pid)
+	if err != nil {
+		return 0, 0, err
+	}
+	stat, err := process.Stat()
+	return time.Duration(stat.CPUTime() * float64(time.Second)), stat.ResidentMemory(), err
 }

@@ -12,15 +12,16 @@ echo "|---|---|---|---|---|"
 for versions in "$@"; do
   read -r mysql debezium kafka <<<"$versions"
   # A test's name says what it needs. MHA 0.58 does not run on MySQL 8.4 and later.
+  tags=lab,full
   case $mysql in
     5.7) unfit='^TestMySQL8' ;;
     8.0) unfit='^$' ;;
-    mariadb) unfit='^Test(MySQL|MHA)' ;;
+    mariadb) unfit='^Test(MySQL|MHA)' tags+=,mariadb ;;
     *) unfit='^TestMHA' ;;
   esac
   log=bin/matrix/$mysql-$debezium-$kafka.log
   LAB_MYSQL=$mysql LAB_DEBEZIUM=$debezium LAB_KAFKA=$kafka \
-    go test -v -count=1 -parallel 4 -timeout 40m -tags lab,full -skip "$unfit" ./lab/scenarios >"$log" 2>&1 ||
+    go test -v -count=1 -parallel 4 -timeout 40m -tags "$tags" -skip "$unfit" ./lab/scenarios >"$log" 2>&1 ||
     { status=1; echo "failed: see $log" >&2; }
   echo "| $mysql | $debezium | $kafka | $(grep -c '^--- PASS' "$log") | $(grep -c '^--- FAIL' "$log") |"
 done

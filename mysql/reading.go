@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"cdcwatch/monitor/model"
 )
 
-// literal writes outside text as a hexadecimal string, which no sql_mode can misread.
-func literal(text string) string { return fmt.Sprintf("_utf8mb4 X'%x'", text) }
-
+// processList writes the users as hexadecimal strings, which no sql_mode can misread.
 func processList(users []string) string {
 	statement := "SELECT ID, USER, COMMAND, TIME FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'"
 	if len(users) == 0 {
@@ -118,45 +115,5 @@ func (s *session) readGTIDs(ctx context.Context, variables row, server *model.Se
 		server.Purged, err = model.ParseGTIDSet(variables.text("purged"))
 		return err
 	}
-	if server.Binlog.Enabled {
-		if server.Purged, err = s.mariaDBPurged(ctx); err != nil {
-			return err
-		}
-	}
-	if !server.Binlog.LogsReplicated {
-		// MySQL counts what it applied without logging as executed and purged. So does cdcwatch here.
-		applied, err := model.ParseGTIDSet(variables.text("applied"))
-		server.Executed, server.Purged = server.Executed.Union(applied), server.Purged.Union(applied)
-		return err
-	}
-	return nil
-}
-
-type purgedCache struct {
-	set  model.GTIDSet
-	file string
-	at   time.Time
-}
-
-// mariaDBPurged returns the position at which the oldest binlog starts. No variable holds it.
-func (s *session) mariaDBPurged(ctx context.Context) (model.GTIDSet, error) {
-	if time.Since(s.purged.at) < time.Second {
-		return s.purged.set, nil
-	}
-	logs, err := s.query(ctx, "SHOW BINARY LOGS")
-	if err != nil {
-		return model.GTIDSet{}, err
-	}
-	if file := logs.at(0).first().text("Log_name"); file != s.purged.file {
-		start, err := s.query(ctx, "SELECT BINLOG_GTID_POS("+literal(file)+", 4) AS start")
-		if err != nil {
-			return model.GTIDSet{}, err
-		}
-		if s.purged.set, err = model.ParseGTIDSet(start.at(0).first().text("start")); err != nil {
-			return model.GTIDSet{}, err
-		}
-		s.purged.file = file
-	}
-	s.purged.at = time.Now()
-	return s.purged.set, nil
+	return s.readMariaDBPurged(ctx, variables, server)
 }

@@ -25,26 +25,33 @@ func Walk(ctx context.Context, login Login, walk model.Walk) (model.Walk, error)
 	if server, err := s.read(ctx, nil); err != nil || server.ID != walk.Host {
 		return walk, err
 	}
-	if strings.ContainsAny(walk.To.File, `'\`) {
-		return walk, fmt.Errorf("%q is not a binlog's name", walk.To.File)
-	}
 	w := walker{Walk: walk, end: walk.From}
 	for range walkPages {
-		answers, err := s.query(ctx, fmt.Sprintf("SHOW BINLOG EVENTS IN '%s' FROM %d LIMIT %d", walk.To.File, w.end, walkPage))
+		events, err := s.events(ctx, model.Position{File: walk.To.File, Pos: w.end}, walkPage)
 		if err != nil {
 			return walk, err
 		}
-		for _, event := range answers.at(0) {
+		for _, event := range events {
 			if w.step(event) {
 				return w.Walk, nil
 			}
 		}
-		if len(answers.at(0)) < walkPage {
+		if len(events) < walkPage {
 			w.Done, w.Boundary, w.Before = true, w.end == walk.To.Pos, w.last
 			return w.Walk, nil
 		}
 	}
 	return walk, nil
+}
+
+// events lists a binlog from a position that must start an event.
+func (s *session) events(ctx context.Context, from model.Position, limit int) (table, error) {
+	// The statement takes neither a parameter nor a hexadecimal string.
+	if strings.ContainsAny(from.File, `'\`) {
+		return nil, fmt.Errorf("%q is not a binlog's name", from.File)
+	}
+	answers, err := s.query(ctx, fmt.Sprintf("SHOW BINLOG EVENTS IN '%s' FROM %d LIMIT %d", from.File, from.Pos, limit))
+	return answers.at(0), err
 }
 
 type walker struct {

@@ -19,6 +19,7 @@ func TestCheckStatusAndMoveByHand(t *testing.T) {
 	s.command(0, "check", connector.Name, s.a.Address(), "No findings")
 	s.command(3, "status", "no daemon")
 	s.command(0, "preflight "+s.Name, "safe: "+connector.Name)
+	s.command(0, "preflight --restart "+s.Name, "safe: "+connector.Name)
 
 	s.switchTo(s.b)
 	s.check(s.PointReplica(s.a))

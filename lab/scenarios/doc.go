@@ -1,5 +1,5 @@
 // Package scenarios tests the real binary against real servers.
 //
 // The core scenarios need the build tag lab, and the rest the tags lab and full.
-// Tests whose names start with TestMySQL need MySQL itself, not MariaDB.
+// Those that need MariaDB also have the tag mariadb. Those whose names start with TestMySQL need MySQL itself.
 package scenarios

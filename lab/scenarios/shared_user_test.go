@@ -97,7 +97,13 @@ func TestSixUnderOneUserWithTheLeastGrants(t *testing.T) {
 
 	// No name and no link leads to the old master now.
 	s.configure(lab.WatchOptions{Mode: "observe"})
-	s.command(2, "check", "unlisted_replica")
+	for _, connector := range connectors {
+		s.until("an offset", func() (bool, error) {
+			offset, err := connector.Offset(s.ctx)
+			return offset != nil, err
+		})
+	}
+	s.command(2, "check", "WARNING unlisted_replica")
 
 	s.start(lab.WatchOptions{Mode: "observe", ListHosts: true})
 	s.placed(connectors)

@@ -166,7 +166,7 @@ func Catalogue() []Entry {
 			"The replica name leads to the master, although a healthy replica exists.",
 			"Point the replica name at a replica, unless that replica is being drained."},
 		{UnlistedReplica, Info, false,
-			"More replicas are connected than cdcwatch knows hosts. A connector that reads one of those looks detached.",
+			"More replicas are connected than cdcwatch knows hosts. A connector that reads one of those looks detached, so this is a warning while one has not been found.",
 			"List every host of the cluster under hosts."},
 		{MHANotWatching, Info, false,
 			"MHA's manager was watching the master and has stopped. It exits after every failover.",

@@ -163,6 +163,25 @@ func (s GTIDSet) After(offset GTIDSet) GTIDSet {
 	})
 }
 
+// AsOffset returns the set as an offset records it. On MariaDB that is only each domain's last writer:
+// a host that was cloned since knows nothing of the earlier ones.
+func (s GTIDSet) AsOffset() GTIDSet {
+	return s.mapSpans(func(source string, spans mysql.IntervalSlice) mysql.IntervalSlice {
+		if spans[len(spans)-1].Stop == s.next(source) {
+			return spans
+		}
+		return nil
+	})
+}
+
+// Previous returns what a MariaDB domain held before this one GTID.
+func (s GTIDSet) Previous() GTIDSet {
+	return s.mapSpans(func(_ string, spans mysql.IntervalSlice) mysql.IntervalSlice {
+		last := spans[len(spans)-1].Stop
+		return subtract(spans, mysql.IntervalSlice{{Start: last - 1, Stop: last}})
+	})
+}
+
 // next is the number that follows the source's last, or on MariaDB its domain's last.
 func (s GTIDSet) next(source string) int64 {
 	domain, _, _ := strings.Cut(source, "-")

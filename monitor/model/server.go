@@ -61,6 +61,9 @@ type Position struct {
 	Pos  uint64 `json:"pos"`
 }
 
+// FirstEvent is where the first event of every binlog file starts.
+const FirstEvent = 4
+
 // Compare orders two positions of one host. File numbers grow past six digits.
 func (p Position) Compare(q Position) int {
 	return cmp.Or(cmp.Compare(len(p.File), len(q.File)), cmp.Compare(p.File, q.File), cmp.Compare(p.Pos, q.Pos))

@@ -15,9 +15,16 @@ func (l *look) warnCluster() {
 	if fault := l.facts.StoreFault; fault != nil {
 		l.findings = append(l.findings, model.StateUnwritable.About(name, "cdcwatch cannot save its state: %s", fault))
 	}
-	if n := l.unlistedReplicas(); n > 0 {
+	if l.unlisted > 0 {
 		// A replica that has gone leaves a ghost for two of its heartbeats.
-		l.findings = append(l.findings, model.UnlistedReplica.About(name, "%d connected replicas are not among the hosts that cdcwatch knows", n).After(2*time.Minute))
+		finding := model.UnlistedReplica.About(name, "of the replicas that are connected, cdcwatch does not know %d", l.unlisted).After(2 * time.Minute)
+		if slices.ContainsFunc(l.connectors, func(c *connector) bool {
+			return c.Host == "" && (c.stream == model.StreamUnknown || c.stream == model.StreamDetached)
+		}) {
+			finding = finding.As(model.Warning).After(restartGap)
+			finding.Summary += ", and a connector that it has not found may be reading there"
+		}
+		l.findings = append(l.findings, finding)
 	}
 	if !slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.Policy.Mode.Heals() }) {
 		return
@@ -61,7 +68,7 @@ func (l *look) noteErrant() {
 		if h.Role != model.RoleReplica || l.view.Unsettled != "" {
 			continue
 		}
-		if phantom, errant := gate.Strays(l.view, h.Server.Executed); !l.memory.Errant.Contains(errant) || !l.memory.Errant.Contains(phantom) {
+		if phantom, errant := gate.Strays(l.view, h.Server.Executed.AsOffset()); !l.memory.Errant.Contains(errant) || !l.memory.Errant.Contains(phantom) {
 			l.memory.Errant = l.memory.Errant.Union(errant).Union(phantom)
 		}
 	}

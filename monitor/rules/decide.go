@@ -62,10 +62,12 @@ type look struct {
 	view       *topology.View
 	connectors []*connector
 	byID       map[model.ConnectorID]*connector
-	byUser     map[string][]*connector
-	sessions   map[account][]model.Session
-	findings   []model.Finding
-	events     []model.Finding
+	// unlisted counts the replicas that are connected and not known.
+	unlisted int
+	byUser   map[string][]*connector
+	sessions map[account][]model.Session
+	findings []model.Finding
+	events   []model.Finding
 }
 
 // account is a MySQL user on one host.
@@ -80,6 +82,7 @@ func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now t
 	l := &look{memory: memory, facts: facts, view: view, findings: view.Findings, events: view.Events}
 	l.noteErrant()
 	l.gather()
+	l.unlisted = l.unlistedReplicas()
 	groups := l.attribute()
 	for _, c := range l.connectors {
 		c.observe()

@@ -192,7 +192,9 @@ func (c *connector) reportPlace() {
 
 func (c *connector) reportUnknown(hosts []*topology.Host) {
 	finding := model.AttachmentUnknown.About(c.Name, "it shares the MySQL user %s, and may be reading %s", c.User, topology.List(hosts)).After(restartGap)
-	if !slices.ContainsFunc(hosts, c.placement.Drifted) {
+	if c.unlisted > 0 {
+		finding.Summary += ", or a replica that cdcwatch does not know"
+	} else if !slices.ContainsFunc(hosts, c.placement.Drifted) {
 		c.raise(finding.As(model.Info))
 		return
 	}

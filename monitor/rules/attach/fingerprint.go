@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	// firstEvent is where every binlog file's first event starts.
-	firstEvent = 4
 	// maxWalk bounds the bytes that a server is asked to list.
 	maxWalk = 4 << 20
 	// clockSkew is allowed between the master's clock, which dates an offset, and ours.
@@ -97,7 +95,7 @@ func walkRulesOut(r Reader, h *topology.Host) bool {
 func plannedWalks(r Reader, hosts []*topology.Host) (walks []model.Walk) {
 	to, news := r.Offset.Value.Position, false
 	for _, h := range hosts {
-		from := uint64(firstEvent)
+		from := uint64(model.FirstEvent)
 		if before := samplesBefore(h, to); before > 0 && h.Samples[before-1].Position.File == to.File {
 			from = h.Samples[before-1].Position.Pos
 		}

@@ -98,7 +98,7 @@ func (c Case) reach() model.GTIDSet {
 	reach := c.Offset.Value.GTIDs
 	if !c.Final && c.Sound {
 		for _, source := range c.Sources {
-			reach = reach.Union(source.ExecutedAt(c.View.Now.Add(-catchUp)))
+			reach = reach.Union(source.ExecutedAt(c.View.Now.Add(-catchUp)).AsOffset())
 		}
 	}
 	return c.wanted(reach)
