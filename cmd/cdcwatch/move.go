@@ -56,15 +56,20 @@ func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command
 		return err
 	}
 	defer m.Close()
-	c, err := findConnector(m.Look(ctx), command.Name)
+	var c model.ConnectorReport
+	var verdicts model.Verdicts
+	code, err := patiently(func() (code int, err error) {
+		c, err = findConnector(m.Look(ctx), command.Name)
+		verdicts = c.Gates.Waive(command.Waive)
+		return verdictCode(verdicts), err
+	})
 	if err != nil {
 		return err
 	}
-	verdicts := c.Gates.Waive(command.Waive)
 	var p page
 	p.line("%s: moving %s from %s to %s", verdictWord(verdicts), c.Name, reads(c), strings.Join(c.Landing, " or "))
 	p.verdicts(verdicts)
-	return errors.Join(p.writeTo(out), exitWith(verdictCode(verdicts)))
+	return errors.Join(p.writeTo(out), exitWith(code))
 }
 
 // move gives the order and follows it until it ends, or until a gate holds the connector stopped.

@@ -50,23 +50,36 @@ func (a *app) preflightCommand() *cobra.Command {
 	return cmd
 }
 
-func (o preflightOptions) forecast(ctx context.Context, out io.Writer, m *monitor.Monitor, cluster string) error {
+func (o preflightOptions) ask(ctx context.Context, m *monitor.Monitor, cluster string) ([]model.Forecast, error) {
 	m.Look(ctx)
 	preflight, err := m.Preflight(cluster)
+	switch {
+	case err != nil:
+		return nil, err
+	case o.restart:
+		return preflight.Restart(), nil
+	}
+	return preflight.Failover(ctx, o.newMaster)
+}
+
+func (o preflightOptions) forecast(ctx context.Context, out io.Writer, m *monitor.Monitor, cluster string) error {
+	var forecasts []model.Forecast
+	code, err := patiently(func() (code int, err error) {
+		forecasts, err = o.ask(ctx, m, cluster)
+		for _, f := range forecasts {
+			code = max(code, verdictCode(f.Gates))
+		}
+		return code, err
+	})
 	if err != nil {
 		return err
 	}
-	var forecasts []model.Forecast
 	event := "a change of master to"
 	if o.restart {
-		forecasts, event = preflight.Restart(), "a restart onto"
-	} else if forecasts, err = preflight.Failover(ctx, o.newMaster); err != nil {
-		return err
+		event = "a restart onto"
 	}
 	var p page
-	code := 0
 	for _, f := range forecasts {
-		code = max(code, verdictCode(f.Gates))
 		p.line("%s: %s, %s %s", verdictWord(f.Gates), f.Connector, event, f.Host)
 		p.verdicts(f.Gates)
 	}

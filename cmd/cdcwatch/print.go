@@ -129,18 +129,3 @@ func moveState(c model.ConnectorReport) string {
 	}
 	return "safe"
 }
-
-// verdictCode is 0 when the gates pass, 2 when one refuses, and 1 when one waits or cannot tell.
-func verdictCode(verdicts model.Verdicts) int {
-	switch blocker, blocked := verdicts.Blocker(); {
-	case !blocked:
-		return 0
-	case blocker.Outcome == model.Refuse:
-		return 2
-	}
-	return 1
-}
-
-func verdictWord(verdicts model.Verdicts) string {
-	return []string{"safe", "NOT YET", "UNSAFE"}[verdictCode(verdicts)]
-}

@@ -41,6 +41,12 @@ func (c Config) get(keys ...string) string {
 	return ""
 }
 
+// milliseconds is zero for what is not a number.
+func (c Config) milliseconds(key string) time.Duration {
+	n, _ := strconv.ParseUint(c.get(key), 10, 32)
+	return time.Duration(n) * time.Millisecond
+}
+
 func placeholder(value string) bool { return strings.Contains(value, "${") }
 
 // Override is what an operator says that a connector dials, in place of its config.
@@ -58,10 +64,7 @@ func (c Config) Describe(override Override) model.Connector {
 		return text
 	}
 	serverID, _ := strconv.ParseUint(c.get("database.server.id"), 10, 32)
-	keepalive, err := strconv.ParseInt(c.get("connect.keep.alive.interval.ms"), 10, 64)
-	if err != nil {
-		keepalive = 60000
-	}
+	keepalive := cmp.Or(c.milliseconds("connect.keep.alive.interval.ms"), time.Minute)
 	connector := model.Connector{
 		Dials:    model.Endpoint(value("database.hostname", override.Hostname, ""), value("database.port", override.Port, model.DefaultPort)),
 		User:     value("database.user", override.User, ""),
@@ -69,7 +72,8 @@ func (c Config) Describe(override Override) model.Connector {
 
 		Prefix:          c.prefix(),
 		SnapshotMode:    strings.ToLower(cmp.Or(c.get("snapshot.mode"), "initial")),
-		ServerHeartbeat: time.Duration(float64(keepalive)*0.8) * time.Millisecond,
+		ServerHeartbeat: (keepalive * 8 / 10).Truncate(time.Millisecond),
+		StartDelay:      c.milliseconds("snapshot.delay.ms") + c.milliseconds("streaming.delay.ms"),
 		Heartbeats:      cmp.Or(c.get("heartbeat.interval.ms"), "0") != "0",
 		Sources:         c.sourceFilter(),
 		Databases:       c.nameFilter("database.include.list", "database.exclude.list"),

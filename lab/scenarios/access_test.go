@@ -41,7 +41,11 @@ func TestProxyThatMovesBetweenHosts(t *testing.T) {
 	proxy.Point(s.b.Address())
 	s.post("firing", model.Drift, connector.Name)
 	s.healed(connector, s.b)
-	s.never(model.NameMismatch, model.HostUnreachable)
+	s.never(model.NameMismatch, model.HostUnreachable, model.CannotObserve)
+
+	proxy.Close()
+	s.post("firing", model.CannotObserve, s.Name, proxy.Address)
+	s.never(model.MasterDown)
 }
 
 func TestPlaceholdersAndStrangers(t *testing.T) {

@@ -128,7 +128,9 @@ func TestLandingHostDoesNotLogWhatItReplicates(t *testing.T) {
 			s.check(s.PointReplica(s.b))
 			s.command(1, "move "+connector.Name, "gate logs_replicated")
 			s.untouched()
-			if name == "offset level" {
+			// On MariaDB, Debezium compares its offset with what the host has logged, and so notices.
+			silent := name == "offset level" && shared.Versions.MySQL != "mariadb"
+			if silent {
 				s.check(control.RestartTask(s.ctx))
 				s.check(control.WaitStreaming(s.ctx, s.b))
 			}
@@ -139,7 +141,7 @@ func TestLandingHostDoesNotLogWhatItReplicates(t *testing.T) {
 			s.check(s.PointReplica(s.a))
 			s.healed(connector, s.a)
 
-			if name == "offset level" {
+			if silent {
 				// A row of the replica's own shows that the control has read all that it will get.
 				s.check(s.Sync(s.ctx))
 				s.write(s.b, 1, control)

@@ -30,6 +30,7 @@ const (
 	Fenced              Code = "fenced"
 	Drift               Code = "drift"
 	Detached            Code = "detached"
+	SlowStart           Code = "slow_start"
 	TaskFailed          Code = "task_failed"
 	SourceStale         Code = "source_stale"
 	RestartBlocked      Code = "restart_blocked"
@@ -120,6 +121,9 @@ func Catalogue() []Entry {
 		{RestartBlocked, Warning, false,
 			"The connector needs a move, and cdcwatch will not make it.",
 			"Clear the cause; the move then starts by itself."},
+		{SlowStart, Warning, false,
+			"The task has been starting for over a minute. After ten it counts as detached.",
+			"Read the worker's log. A long schema history takes a while to replay, and a restart only begins that again."},
 		{CannotObserve, Warning, false,
 			"cdcwatch cannot see a MySQL cluster, its master, one of its names, or a Connect cluster. It does not act on what it cannot see.",
 			"Check the network, DNS and login from the host that runs cdcwatch."},

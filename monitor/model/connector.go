@@ -45,6 +45,8 @@ type Connector struct {
 	SnapshotMode string
 	// ServerHeartbeat is the period that it asks MySQL for.
 	ServerHeartbeat time.Duration
+	// StartDelay is how long it is told to wait before it streams.
+	StartDelay time.Duration
 	// Heartbeats is set when it writes heartbeat records, which keep its offset fresh.
 	Heartbeats bool
 	// Sources is gtid.source.includes or excludes.

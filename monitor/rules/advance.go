@@ -12,7 +12,7 @@ import (
 func (c *connector) advance() {
 	m, step, readAt := c.Move, c.Move.Step, c.Move.ReadAt
 	c.moved = true
-	turn := m.Next(move.Look{Case: c.gateCase(), Answer: c.answer, Yield: c.yields(), Unstored: c.facts.StoreFault != nil})
+	turn := m.Next(move.Look{Case: c.gateCase(), Answer: c.answer, Starting: c.stream == model.StreamStarting, Yield: c.yields(), Unstored: c.facts.StoreFault != nil})
 	c.Requests = append(c.Requests, turn.Requests...)
 	for _, request := range turn.Requests {
 		c.Store = c.Store || request.Kind.Writes()
@@ -41,6 +41,8 @@ func (c *connector) advance() {
 	c.Hurry, c.Moving = c.Hurry || m.Hurried(c.view.Now), c.Moving || m.Held == nil || m.Hurried(c.view.Now)
 	if m.Stopped() {
 		c.reportStopped()
+	} else {
+		c.reportSlowStart()
 	}
 }
 

@@ -21,8 +21,9 @@ type ConnectorMemory struct {
 	Streamed bool `json:"streamed,omitempty"`
 	// Host is the last host that it was known to read.
 	Host model.HostID `json:"host,omitempty"`
-	// Lost is since when it has run without a thread.
-	Lost time.Time `json:"lost,omitzero"`
+	// Threadless is since when it has run without a thread, and Lost since when no start explains that.
+	Threadless time.Time `json:"threadless,omitzero"`
+	Lost       time.Time `json:"lost,omitzero"`
 	// Dormant is the last time that its task was not running, unless it has had a thread since.
 	Dormant time.Time `json:"dormant,omitzero"`
 	// Sessions holds its user's newest session on each host while it streamed. A newer one is a task starting.

@@ -105,7 +105,8 @@ func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now t
 }
 
 func (l *look) gather() {
-	if l.memory.Connectors == nil {
+	firstLook := l.memory.Connectors == nil
+	if firstLook {
 		l.memory.Connectors = map[model.ConnectorID]*ConnectorMemory{}
 	}
 	l.byID = make(map[model.ConnectorID]*connector, len(l.facts.Connectors))
@@ -123,7 +124,9 @@ func (l *look) gather() {
 		facts := &l.facts.Connectors[i]
 		memory := l.memory.Connectors[facts.ID]
 		if memory == nil {
-			memory = &ConnectorMemory{}
+			if memory = (&ConnectorMemory{}); !firstLook && !l.view.Policy.OneLook {
+				memory.Dormant = l.view.Now // it has just been created
+			}
 			l.memory.Connectors[facts.ID] = memory
 		}
 		memory.Subject, memory.Absent = facts.Name, time.Time{}

@@ -15,6 +15,9 @@ const (
 	restartGap = 5 * time.Second
 	// startUp is how long a task that was seen to start may take to connect.
 	startUp = 60 * time.Second
+	// longStartUp allows for Debezium 3.2 and later, which say RUNNING while they replay a long schema
+	// history. A move would only start that over.
+	longStartUp = 10 * time.Minute
 )
 
 // observe works out the state of the connector's stream, and what is wrong with it.
@@ -33,7 +36,10 @@ func (c *connector) observe() {
 	} else if c.Host == "" && c.answer.Last != nil {
 		c.Host, c.Streamed = c.answer.Last.ID, true
 	}
-	c.stream = c.classify()
+	c.view.Track(&c.Threadless, status.Running() && c.answer.Detached())
+	if c.stream = c.classify(); c.stream == model.StreamSnapshot {
+		c.Threadless = c.view.Now
+	}
 	if c.stream == model.StreamDetached && c.Lost.IsZero() {
 		c.changed = c.view.Now
 		if last := c.view.Hosts[c.Host]; last != nil && last.Down && c.Committed.IncrementalSnapshot {
@@ -86,17 +92,31 @@ func (c *connector) sessionsOn(h *topology.Host) []model.Session {
 	return c.sessions[account{h.ID, c.User}]
 }
 
+// startLimit is how long its task may take to connect.
+func (c *connector) startLimit() time.Duration {
+	// Under a shared user, new sessions may be another connector's, unless this one was seen to start.
+	if c.Debezium.Before(3, 2) || len(c.byUser[c.User]) > 1 && c.Dormant.IsZero() {
+		return startUp + c.StartDelay
+	}
+	return longStartUp + c.StartDelay
+}
+
 // working reports whether a task that has no thread is busy with MySQL: starting, or in a snapshot.
 func (c *connector) working() bool {
-	// Without having seen it before, only activity this very moment tells a start from a lost stream.
-	quiet := startUp
+	limit := c.startLimit()
+	inTime := c.view.Now.Sub(c.Threadless) < limit
 	if c.Sessions == nil && c.Dormant.IsZero() {
-		quiet = restartGap
+		// Without having seen it before, only activity this very moment tells a start from a lost stream.
+		limit = restartGap + c.StartDelay
 	}
+	return c.hasSession(func(h *topology.Host, s model.Session) bool {
+		return s.ID > c.Sessions[h.ID] && (s.Active || inTime && s.Idle < limit)
+	})
+}
+
+func (c *connector) hasSession(test func(*topology.Host, model.Session) bool) bool {
 	return slices.ContainsFunc(c.view.All, func(h *topology.Host) bool {
-		return slices.ContainsFunc(c.sessionsOn(h), func(s model.Session) bool {
-			return s.ID > c.Sessions[h.ID] && (s.Active || s.Idle < quiet)
-		})
+		return slices.ContainsFunc(c.sessionsOn(h), func(s model.Session) bool { return test(h, s) })
 	})
 }
 
@@ -113,9 +133,8 @@ func (c *connector) classify() model.Stream {
 		return model.StreamUnknown
 	case last != nil && last.Down && c.Dormant.IsZero():
 		return model.StreamDetached
-	case offset.InSnapshot && slices.ContainsFunc(c.view.All, func(h *topology.Host) bool { return len(c.sessionsOn(h)) > 0 }):
-		return model.StreamSnapshot
-	case c.working() && !c.Streamed && c.Offset.Known() && !offset.Exists():
+	// An offset shows a snapshot only after a flush, so none at all may be one too.
+	case (offset.InSnapshot || !c.Streamed && c.Offset.Known() && !offset.Exists()) && c.hasSession(func(*topology.Host, model.Session) bool { return true }):
 		return model.StreamSnapshot
 	case c.working() || c.view.Now.Sub(c.Dormant) < startUp/2:
 		return model.StreamStarting
@@ -149,8 +168,16 @@ func (c *connector) reportStream() {
 		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but it was reading %s, which is down", last).Then(c.advice(model.Detached)))
 	case c.detached():
 		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but no known host has a dump thread for it").Then(c.advice(model.Detached)))
+	case c.stream == model.StreamStarting:
+		c.reportSlowStart()
 	case !status.Idle() && !c.answer.Detached():
 		c.reportPlace()
+	}
+}
+
+func (c *connector) reportSlowStart() {
+	if took := c.view.Now.Sub(c.Threadless); !c.Threadless.IsZero() && took > startUp+c.StartDelay {
+		c.raise(model.SlowStart.About(c.Name, "its task started at %s and has logged in to MySQL, but has no dump thread yet", c.Threadless.UTC().Format(time.RFC3339)))
 	}
 }
 

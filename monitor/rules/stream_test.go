@@ -16,7 +16,7 @@ func TestOrdinaryLifeRaisesNoAlarm(t *testing.T) {
 		"task restart":    func(_ *world, c *connector) { c.restart() },
 		"slow task restart": func(w *world, c *connector) {
 			c.restart()
-			c.snapshotting = true // busy with MySQL, as when it replays a long history
+			c.snapshotting = true // busy with MySQL
 			w.run(40 * time.Second)
 			c.snapshotting = false
 		},
@@ -40,6 +40,12 @@ func TestOrdinaryLifeRaisesNoAlarm(t *testing.T) {
 			c := w.addConnector("new", masterName, func(c *connector) { c.snapshotting = true })
 			w.run(100 * time.Second)
 			c.snapshotting = false
+		},
+		"cdcwatch starts while a snapshot is delayed": func(w *world, _ *connector) {
+			w.daemon = nil
+			w.addConnector("new", masterName, func(c *connector) { c.replaying = true })
+			w.run(20 * time.Second)
+			w.startDaemon()
 		},
 		"cdcwatch starts during a snapshot": func(w *world, _ *connector) {
 			w.daemon = nil
@@ -168,4 +174,25 @@ func TestGhostOnAHostThatThawsIsNoStranger(t *testing.T) {
 		w.step()
 		w.wantEvidence(attach.OwnUser, c)
 	}
+}
+
+func TestLongReplayOfTheHistoryIsNotInterrupted(t *testing.T) {
+	w, c := watched(t, model.Heal, masterName)
+	c.replaying = true
+	w.switchOver(w.b, masterName)
+	w.awaitFinding(70*time.Second, model.SlowStart)
+	w.run(5 * time.Minute)
+	c.replaying = false
+	w.awaitHealed(5*time.Second, c, w.b)
+	w.wantWrites(model.Stop, model.WriteOffset, model.Resume)
+	w.wantTold(0, model.Detached, model.RestartFailed)
+}
+
+func TestStartThatNeverEndsIsDetached(t *testing.T) {
+	w, c := watched(t, model.Observe, masterName)
+	c.replaying = true
+	c.restart()
+	w.run(9 * time.Minute)
+	w.wantOnlyAlarms(model.SlowStart)
+	w.awaitFinding(2*time.Minute, model.Detached)
 }

@@ -21,6 +21,8 @@ type connector struct {
 	// quiet is set while no write touches its tables.
 	quiet        bool
 	snapshotting bool
+	// replaying is set while it reads its schema history, with its sessions idle.
+	replaying bool
 	// poison is an error at which every start fails.
 	poison, incurable string
 	history           []model.HistoryRecord
@@ -127,7 +129,7 @@ func (c *connector) start() {
 		c.fail("Communications link failure")
 	case c.poison != "":
 		c.fail(c.poison)
-	case c.snapshotting:
+	case c.snapshotting || c.replaying:
 	case !h.executed.Contains(c.read) || !c.read.Contains(h.purged):
 		c.fail("The connector is trying to read change stream starting at " + c.read.String())
 	default:

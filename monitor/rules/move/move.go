@@ -85,6 +85,8 @@ type Look struct {
 	// Case describes the connector by its committed offset.
 	Case   gate.Case
 	Answer attach.Answer
+	// Starting is set while the task shows signs of getting ready to connect.
+	Starting bool
 	// Yield is set while another connector of its MySQL user looks for its new thread.
 	Yield bool
 	// Unstored is set while memory cannot be saved.

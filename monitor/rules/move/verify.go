@@ -49,8 +49,8 @@ func (t *turn) verify() {
 		t.fail("its new dump thread ended at once")
 	case !slices.ContainsFunc(t.Landing, func(id model.HostID) bool { h := t.Case.View.Hosts[id]; return h != nil && !h.Down }):
 		t.fail("the landing host went down")
-	case t.now.Sub(t.Entered) > startLimit:
-		t.fail("no new dump thread was found within %s", startLimit)
+	case t.now.Sub(t.Entered) > startLimit && !t.Starting:
+		t.fail("no new dump thread was found within %s", t.now.Sub(t.Entered).Round(time.Second))
 		t.blameCache(t.cachedDeadHost())
 	}
 }

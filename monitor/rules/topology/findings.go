@@ -41,8 +41,10 @@ func describeFaults(hosts []*Host) (faults []string) {
 func (v *View) reportSight() {
 	var unseen []string
 	for _, name := range slices.Concat(v.Policy.Names(), v.Policy.Hosts) {
-		if !v.facts.Names[name].Known() {
-			unseen = append(unseen, v.resolve(name).Problem)
+		// A host that does not answer is reported as such. A dead virtual IP or proxy of a live one is not.
+		lead := v.resolve(name)
+		if !v.facts.Names[name].Known() || lead.Problem != "" && !slices.ContainsFunc(lead.Hosts, func(h *Host) bool { return !h.Reachable() }) {
+			unseen = append(unseen, lead.Problem)
 		}
 	}
 	if v.Blind {
