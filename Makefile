@@ -33,4 +33,4 @@ soak:
 	bin/soak $(SOAK)
 
 bench:
-	go test -run '^$$' -bench . -benchmem ./...
+	go test -p 1 -run '^$$' -bench . -tags lab,full ./monitor/rules ./lab/scenarios

@@ -216,7 +216,7 @@ func TestMySQLOldHostLoggedQueryText(t *testing.T) {
 func TestLandingHostLogsDifferently(t *testing.T) {
 	t.Parallel()
 	for option, gate := range map[string]model.Gate{
-		"--replicate-wild-ignore-table=shop.%": model.GateFilters,
+		"--replicate-wild-ignore-table=shop.led%": model.GateFilters,
 		"--binlog-ignore-db=shop":              model.GateFilters,
 		"--binlog-row-image=MINIMAL":           model.GateBinlogFormat,
 		"--binlog-format=MIXED":                model.GateBinlogFormat,

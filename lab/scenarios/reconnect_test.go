@@ -100,7 +100,7 @@ func TestSomeoneRestartsItAndRowsAreSkipped(t *testing.T) {
 }
 
 func TestReconnectsByItselfToAHostThatFiltersRows(t *testing.T) {
-	s := briskStage(t, lab.ClusterOptions{Args: map[int][]string{1: {"--replicate-wild-ignore-table=shop.%"}}})
+	s := briskStage(t, lab.ClusterOptions{Args: map[int][]string{1: {"--replicate-wild-ignore-table=shop.led%"}}})
 	connector := s.drained(lab.ConnectorOptions{Config: map[string]string{"connect.keep.alive.interval.ms": "2000", "heartbeat.interval.ms": "200"}})
 	s.heal(connector, s.a)
 	s.write(s.a, 3, connector)
