@@ -31,6 +31,8 @@ type Connector struct {
 	Name, User, Password string
 	// Topic holds the changes of shop.ledger.
 	Topic string
+	// HistoryTopic holds its schema history.
+	HistoryTopic string
 
 	worker  *Worker
 	cluster *Cluster
@@ -56,6 +58,7 @@ func (w *Worker) NewConnector(ctx context.Context, cluster *Cluster, options Con
 	config := c.requiredConfig(cmp.Or(options.Dial, cluster.MasterName), serial)
 	applyChanges(config, options.Config)
 	c.Topic = cmp.Or(config["topic.prefix"], config["database.server.name"]) + ".shop.ledger"
+	c.HistoryTopic = cmp.Or(config["schema.history.internal.kafka.topic"], config["database.history.kafka.topic"])
 	c.topic.client, c.topic.name = w.lab.Broker.client, c.Topic
 	c.skipsData = slices.Contains([]string{"no_data", "schema_only"}, config["snapshot.mode"])
 

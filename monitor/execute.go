@@ -105,18 +105,10 @@ func (c call) run(ctx context.Context, request model.Request) func(*connectorSta
 			s.facts.Offset = offset
 		}
 	case model.ProbeHistory:
-		access := timed(func() (struct{}, error) {
-			return struct{}{}, c.readHistory(ctx, probeTimeout, func([]byte) error { return broker.ErrEnough })
-		})
-		return func(s *connectorState) { s.facts.HistoryAccess = access }
+		state := askHistory(ctx, c, probeTimeout, func(ctx context.Context, topic broker.Topic) (model.TopicState, error) { return topic.State(ctx) })
+		return func(s *connectorState) { s.facts.HistoryState = state }
 	case model.ReadHistory:
-		history := timed(func() (records []model.HistoryRecord, err error) {
-			err = c.readHistory(ctx, historyTimeout, func(value []byte) (err error) {
-				records, err = debezium.AppendHistory(records, value)
-				return err
-			})
-			return records, err
-		})
+		history := askHistory(ctx, c, historyTimeout, readHistory)
 		return func(s *connectorState) { s.facts.History = history }
 	case model.ProbeWorker:
 		worker := timed(func() (string, error) { return c.worker, connect.DialWorker(ctx, c.worker) })
@@ -142,8 +134,7 @@ func (c call) readStatus(ctx context.Context) func(*connectorState) {
 }
 
 func (c call) readOffset(ctx context.Context) model.Fact[model.Offset] {
-	c.connect.readers <- struct{}{}
-	defer func() { <-c.connect.readers }()
+	defer c.connect.offsetReaders.take()()
 	return timed(func() (model.Offset, error) {
 		offsets, err := c.connect.client.Offsets(ctx, c.name)
 		if err != nil {
@@ -157,17 +148,28 @@ func (c call) readOffset(ctx context.Context) model.Fact[model.Offset] {
 	})
 }
 
-func (c call) readHistory(ctx context.Context, timeout time.Duration, visit func([]byte) error) error {
+func askHistory[T any](ctx context.Context, c call, timeout time.Duration, ask func(context.Context, broker.Topic) (T, error)) model.Fact[T] {
 	topic := broker.Topic{Brokers: c.connect.settings.Kafka.Brokers, Name: c.HistoryTopic, Access: c.connect.kafka}
 	if len(topic.Brokers) == 0 {
 		topic.Brokers = c.HistoryBrokers
 	}
-	if topic.Name == "" || len(topic.Brokers) == 0 {
-		return errors.New("the connector's config names no schema history topic and brokers that cdcwatch can use")
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return topic.Read(ctx, visit)
+	defer c.connect.topicReaders.take()()
+	return timed(func() (none T, err error) {
+		if topic.Name == "" || len(topic.Brokers) == 0 {
+			return none, errors.New("its config names no schema history topic and brokers that cdcwatch can use")
+		}
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return ask(ctx, topic)
+	})
+}
+
+func readHistory(ctx context.Context, topic broker.Topic) (records []model.HistoryRecord, err error) {
+	err = topic.Read(ctx, func(value []byte) (err error) {
+		records, err = debezium.AppendHistory(records, value)
+		return err
+	})
+	return records, err
 }
 
 // walk leaves a walk undone where it fails, as without the optional grant: it then rules nothing out.

@@ -22,9 +22,18 @@ import (
 const (
 	listEvery     = time.Second
 	versionsEvery = time.Minute
-	// offsetReaders bounds the offset reads that one Connect cluster gets at once.
-	offsetReaders = 8
+	// readers bounds the reads of offsets, and those of topics, that one Connect cluster gets at once.
+	readers = 8
 )
+
+// slots bounds how many things happen at once.
+type slots chan struct{}
+
+// take waits for a slot, and returns what gives it back.
+func (s slots) take() func() {
+	s <- struct{}{}
+	return func() { <-s }
+}
 
 // connectCluster is the loop that lists one Connect cluster's connectors and matches them to MySQL clusters.
 type connectCluster struct {
@@ -32,7 +41,8 @@ type connectCluster struct {
 	settings configs.Connect
 	client   *connect.Client
 	kafka    broker.Access
-	readers  chan struct{}
+
+	offsetReaders, topicReaders slots
 
 	versions   connect.Versions
 	versionsAt time.Time
@@ -74,7 +84,7 @@ func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, e
 	if err != nil {
 		return nil, fmt.Errorf("connect %s: kafka: %w", settings.Name, err)
 	}
-	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, readers: make(chan struct{}, offsetReaders)}
+	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, offsetReaders: make(slots, readers), topicReaders: make(slots, readers)}
 	c.listing.Store(&listing{})
 	return c, nil
 }

@@ -9,12 +9,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/sasl"
 	"github.com/segmentio/kafka-go/sasl/plain"
 	"github.com/segmentio/kafka-go/sasl/scram"
+
+	"cdcwatch/monitor/model"
 )
 
 // Access is how to log in to brokers.
@@ -50,22 +56,70 @@ type Topic struct {
 
 const fetchBytes = 4 << 20
 
-// ErrEnough ends a Read early, without an error.
-var ErrEnough = errors.New("read enough")
+// with gives use a client of its own: a shared one would answer from cached metadata.
+func (t Topic) with(use func(*kafka.Client) error) error {
+	transport := &kafka.Transport{TLS: t.Access.TLS, SASL: t.Access.SASL, ClientID: "cdcwatch", DialTimeout: 3 * time.Second, MetadataTopics: []string{t.Name}}
+	defer transport.CloseIdleConnections()
+	if err := use(&kafka.Client{Addr: kafka.TCP(t.Brokers...), Transport: transport}); err != nil {
+		return fmt.Errorf("topic %s at %s: %w", t.Name, strings.Join(t.Brokers, ", "), err)
+	}
+	return nil
+}
 
 // Read passes each record's value to visit, from the first to the end that the topic had when Read began.
 func (t Topic) Read(ctx context.Context, visit func(value []byte) error) error {
-	transport := &kafka.Transport{TLS: t.Access.TLS, SASL: t.Access.SASL, ClientID: "cdcwatch", DialTimeout: 3 * time.Second, MetadataTopics: []string{t.Name}}
-	defer transport.CloseIdleConnections()
-	client := &kafka.Client{Addr: kafka.TCP(t.Brokers...), Transport: transport}
-	next, end, err := t.bounds(ctx, client)
-	for err == nil && next < end {
-		next, err = t.fetch(ctx, client, next, visit)
+	return t.with(func(client *kafka.Client) error {
+		next, end, err := t.bounds(ctx, client)
+		for err == nil && next < end {
+			next, err = t.fetch(ctx, client, next, visit)
+		}
+		return err
+	})
+}
+
+// State reads no record, so its cost does not grow with the topic.
+func (t Topic) State(ctx context.Context) (state model.TopicState, err error) {
+	err = t.with(func(client *kafka.Client) error {
+		metadata, err := client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{t.Name}})
+		if err != nil {
+			return err
+		}
+		for _, topic := range metadata.Topics {
+			if state.Missing = errors.Is(topic.Error, kafka.UnknownTopicOrPartition); state.Missing {
+				return nil
+			} else if topic.Error != nil {
+				return topic.Error
+			}
+		}
+		if state.First, state.End, err = t.bounds(ctx, client); err == nil {
+			state.Expiring = t.expiring(ctx, client)
+		}
+		return err
+	})
+	return state, err
+}
+
+// expiring finds a retention that ends. Reading configs takes an ACL of its own, so it may find nothing.
+func (t Topic) expiring(ctx context.Context, client *kafka.Client) string {
+	// Debezium's own check takes anything from five years as for ever.
+	const forEver = int64(5 * 365 * 24 * time.Hour / time.Millisecond)
+	answer, err := client.DescribeConfigs(ctx, &kafka.DescribeConfigsRequest{Resources: []kafka.DescribeConfigRequestResource{
+		{ResourceType: kafka.ResourceTypeTopic, ResourceName: t.Name, ConfigNames: []string{"retention.ms", "retention.bytes"}},
+	}})
+	if err != nil {
+		return ""
 	}
-	if err != nil && !errors.Is(err, ErrEnough) {
-		return fmt.Errorf("topic %s at %v: %w", t.Name, t.Brokers, err)
+	var settings []string
+	for _, resource := range answer.Resources {
+		for _, entry := range resource.ConfigEntries {
+			limit, err := strconv.ParseInt(entry.ConfigValue, 10, 64)
+			if err == nil && limit >= 0 && limit < math.MaxInt64 && (entry.ConfigName == "retention.bytes" || limit < forEver) {
+				settings = append(settings, entry.ConfigName+"="+entry.ConfigValue)
+			}
+		}
 	}
-	return nil
+	slices.Sort(settings)
+	return strings.Join(settings, " and ")
 }
 
 func (t Topic) bounds(ctx context.Context, client *kafka.Client) (first, end int64, err error) {

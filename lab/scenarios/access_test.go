@@ -69,8 +69,9 @@ func TestKafkaAccessIsCheckedAtStartUp(t *testing.T) {
 	connector := s.onMaster()
 	s.start(lab.WatchOptions{ConnectYAML: []string{fmt.Sprintf("kafka: {brokers: [%q]}", lab.FreeAddress())}})
 	s.post("firing", model.HealUnavailable, connector.Name, "schema history")
-	// The ordinary move needs no Kafka access.
 	s.switchTo(s.b)
+	s.blocked(connector, s.a, model.GateHistory)
+	s.command(0, "move --waive history "+connector.Name, "moved")
 	s.healed(connector, s.b)
 }
 

@@ -217,9 +217,9 @@ func TestLandingHostLogsDifferently(t *testing.T) {
 	t.Parallel()
 	for option, gate := range map[string]model.Gate{
 		"--replicate-wild-ignore-table=shop.led%": model.GateFilters,
-		"--binlog-ignore-db=shop":              model.GateFilters,
-		"--binlog-row-image=MINIMAL":           model.GateBinlogFormat,
-		"--binlog-format=MIXED":                model.GateBinlogFormat,
+		"--binlog-ignore-db=shop":                 model.GateFilters,
+		"--binlog-row-image=MINIMAL":              model.GateBinlogFormat,
+		"--binlog-format=MIXED":                   model.GateBinlogFormat,
 	} {
 		t.Run(option, func(t *testing.T) {
 			s := briskStage(t, lab.ClusterOptions{Hosts: 3, Args: map[int][]string{1: {option}, 2: {"--replicate-ignore-db=other"}}})

@@ -31,6 +31,7 @@ const (
 	Drift               Code = "drift"
 	Detached            Code = "detached"
 	SlowStart           Code = "slow_start"
+	HistoryDamaged      Code = "history_damaged"
 	TaskFailed          Code = "task_failed"
 	SourceStale         Code = "source_stale"
 	RestartBlocked      Code = "restart_blocked"
@@ -124,6 +125,9 @@ func Catalogue() []Entry {
 		{SlowStart, Warning, false,
 			"The task has been starting for over a minute. After ten it counts as detached.",
 			"Read the worker's log. A long schema history takes a while to replay, and a restart only begins that again."},
+		{HistoryDamaged, Warning, false,
+			"The connector's schema history topic is missing, empty or cut, or its retention will cut it. A running task never reads it, so only the next start fails.",
+			"Do not restart the task or its worker. While no DDL runs and the connector has caught up, give it a new history topic, snapshot.mode=recovery and snapshot.locking.mode=none; once it streams, set both modes back."},
 		{CannotObserve, Warning, false,
 			"cdcwatch cannot see a MySQL cluster, its master, one of its names, or a Connect cluster. It does not act on what it cannot see.",
 			"Check the network, DNS and login from the host that runs cdcwatch."},

@@ -65,9 +65,9 @@ type ConnectorFacts struct {
 	Policy ConnectorPolicy
 	Status Fact[Status]
 	Offset Fact[Offset]
-	// HistoryAccess is the outcome of a trial read of the schema history topic.
-	HistoryAccess Fact[struct{}]
-	History       Fact[[]HistoryRecord]
+	// HistoryState describes the schema history topic, and History is what it holds.
+	HistoryState Fact[TopicState]
+	History      Fact[[]HistoryRecord]
 	// Worker is the outcome of a dial to the worker that runs the task. Its value is that worker's id.
 	Worker Fact[string]
 	Walks  Fact[[]Walk]

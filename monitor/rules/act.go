@@ -138,6 +138,10 @@ func (c *connector) readyToBegin(gc gate.Case) bool {
 		c.request(model.ReadOffset)
 		ready = false
 	}
+	if gc.HasHistory() && c.HistoryState.Known() && stale(c.HistoryState.At, c.HistoryState.Arrived()) {
+		c.request(model.ProbeHistory)
+		ready = false
+	}
 	return ready
 }
 

@@ -159,11 +159,11 @@ func (c *connector) poll() {
 	if c.Status.Known() && !c.Connect.Before(3, 5) && (now.Sub(c.Offset.Arrived()) >= every || c.Offset.At.Before(c.changed)) {
 		c.request(model.ReadOffset)
 	}
-	every = 5 * time.Minute
-	if !c.HistoryAccess.Known() {
+	every = time.Minute
+	if state := c.HistoryState; !state.Known() || state.Value.Damage() != "" {
 		every = 5 * time.Second
 	}
-	if c.Policy.Mode.Heals() && c.Streamed && now.Sub(c.HistoryAccess.At) >= every {
+	if c.gateCase().HasHistory() && now.Sub(c.HistoryState.Arrived()) >= every {
 		c.request(model.ProbeHistory)
 	}
 	worker := c.Status.Value.Worker

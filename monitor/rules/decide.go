@@ -212,8 +212,10 @@ func (l *look) unproved(f model.Finding) bool {
 		return l.view.Blind
 	case model.GroupDrift, model.GroupDetached:
 		return l.view.Primary == nil || len(l.facts.Unlisted) > 0 || slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.moved || c.stream == model.StreamStarting })
+	case model.HistoryDamaged:
+		return isConnector && (c == nil || !c.HistoryState.Known())
 	case model.Drift, model.Detached, model.TaskFailed, model.SourceStale:
 		return isConnector && (c == nil || c.inDoubt())
 	}
-	return isConnector && (c == nil || !c.Status.Known() || l.view.Blind || c.Offset.At.IsZero())
+	return isConnector && (c == nil || !c.Status.Known() || l.view.Blind || c.Offset.At.IsZero() || f.Code == model.HealUnavailable && c.Streamed && c.HistoryState.At.IsZero())
 }

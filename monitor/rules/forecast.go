@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"slices"
 	"time"
 
 	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/gate"
 	"cdcwatch/monitor/rules/topology"
 )
 
@@ -65,15 +67,16 @@ func (c *connector) warn() {
 		c.raise(*c.forecast)
 	}
 	c.warnExpiry()
+	c.warnHistory()
 	switch {
 	case !c.Policy.Mode.Heals():
 	case c.Connect.Before(3, 5):
 		c.raise(model.HealUnavailable.About(c.Name, "Connect %s can neither stop a connector nor show its offset", c.Connect).Then("Upgrade Connect to 3.6 or later."))
 	case c.Offset.Fault != nil && c.Offset.Fault.Kind == model.Rejected:
 		c.raise(model.HealUnavailable.About(c.Name, "Connect does not show its offset: %s", c.Offset.Fault).Then("Let cdcwatch's account read and alter connector offsets.").After(forecastEvery))
-	case c.HistoryAccess.Fault != nil:
-		c.raise(model.HealUnavailable.About(c.Name, "its schema history cannot be read, so it cannot be healed if transactions die with a master: %s", c.HistoryAccess.Fault).
-			Then("Set kafka under its Connect cluster in the config, with read access to the topic " + c.HistoryTopic + "."))
+	case c.HistoryState.Fault != nil && !slices.Contains(c.Policy.Waive, model.GateHistory):
+		c.raise(model.HealUnavailable.About(c.Name, "its schema history cannot be read, so no move can be proved safe: %s", c.HistoryState.Fault).
+			Then(gate.HistoryAccess(c.ConnectorFacts)))
 	}
 }
 
@@ -82,7 +85,7 @@ func (c *connector) firstDoom() *model.Finding {
 		return nil
 	}
 	doom := func(verdicts model.Verdicts, event string) *model.Finding {
-		if blocker, _ := verdicts.Blocker(); blocker.Outcome == model.Refuse {
+		if blocker, _ := verdicts.Blocker(); blocker.Outcome == model.Refuse && blocker.Gate != model.GateHistory {
 			return new(model.FailoverUnsafe.About(c.Name, "it would not survive %s: %s", event, blocker).Then(blocker.NextStep).After(waitPatience))
 		}
 		return nil
@@ -98,6 +101,17 @@ func (c *connector) firstDoom() *model.Finding {
 		}
 	}
 	return nil
+}
+
+func (c *connector) warnHistory() {
+	switch state := c.HistoryState.Value; {
+	case !c.HistoryState.Known() || !c.gateCase().HasHistory():
+	case state.Damage() != "":
+		c.raise(model.HistoryDamaged.About(c.Name, "its schema history topic %s %s, so its next start is likely to fail", c.HistoryTopic, state.Damage()))
+	case state.Expiring != "":
+		c.raise(model.HistoryDamaged.About(c.Name, "its schema history topic %s has %s, so Kafka will delete records that a start needs", c.HistoryTopic, state.Expiring).
+			Then("Set retention.ms=-1 and retention.bytes=-1 on that topic."))
+	}
 }
 
 // warnExpiry warns when three quarters of the shortest binlog retention have passed over a standing offset.

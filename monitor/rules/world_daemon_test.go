@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -201,7 +202,7 @@ func (d *daemon) execute(request call) {
 			facts.Status = answer(c.status, at, w.worker.listFault)
 		}
 	case model.ProbeHistory:
-		facts.HistoryAccess = answer(struct{}{}, at, w.worker.historyFault)
+		facts.HistoryState = answer(cmp.Or(c.historyState, model.TopicState{End: 9}), at, w.worker.historyFault)
 	case model.ReadHistory:
 		facts.History = answer(c.history, at, w.worker.historyFault)
 	case model.ProbeWorker:

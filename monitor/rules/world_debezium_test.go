@@ -26,6 +26,8 @@ type connector struct {
 	// poison is an error at which every start fails.
 	poison, incurable string
 	history           []model.HistoryRecord
+	// historyState is that of a sound topic unless it is set.
+	historyState model.TopicState
 
 	status model.Status
 	// committed is the offset that Connect stores, and offset the one of the last record.
