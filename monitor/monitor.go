@@ -165,7 +165,7 @@ func (m *Monitor) Command(ctx context.Context, command model.Command) error {
 			return c.command(ctx, command)
 		}
 	}
-	return fmt.Errorf("no watched connector is called %q; cdcwatch status lists them", command.Name)
+	return fmt.Errorf("no watched connector is called %q, or its Connect cluster does not answer; cdcwatch check says which", command.Name)
 }
 
 // record logs a decision's changes, and stores memory with them.

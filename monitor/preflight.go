@@ -90,6 +90,9 @@ func (p Preflight) Readers(ctx context.Context, name string) (readers []string, 
 		// One that has no thread yet is about to read where its name leads.
 		arriving := c.Stream != model.StreamAttached && c.Stream != model.StreamNone && slices.Contains(c.Landing, h.Address)
 		if c.Attached != nil && *c.Attached == h.Address || slices.Contains(c.Candidates, h.Address) || arriving {
+			if c.State != model.Running {
+				c.Name += " (" + string(c.State) + ")"
+			}
 			readers = append(readers, c.Name)
 		}
 	}

@@ -29,7 +29,7 @@ func (s *session) read(ctx context.Context, users []string) (model.Server, error
 		if s.dialect.mariaDB {
 			grants += ", SLAVE MONITOR"
 		}
-		return model.Server{}, fmt.Errorf("%w; run on the master: GRANT %s ON *.* TO %s;", err, grants, s.identity.Account)
+		return model.Server{}, fmt.Errorf("%w; run on the master: GRANT %s ON *.* TO %s", err, grants, s.identity.Account)
 	} else if err != nil {
 		return model.Server{}, err
 	}

@@ -22,7 +22,9 @@ func (a *app) ackCommand() *cobra.Command {
 					return err
 				}
 				open := slices.DeleteFunc(report.Findings, func(f model.Finding) bool { return f.Subject != args[0] || !f.Code.NeedsAck() })
-				if len(open) == 0 {
+				if _, unknown := findConnector(report, args[0]); len(open) == 0 && unknown != nil {
+					return unknown
+				} else if len(open) == 0 {
 					return fmt.Errorf("%q has no finding that needs an ack; cdcwatch status lists the findings", args[0])
 				}
 				if err := daemon.Command(cmd.Context(), model.Command{Kind: model.CommandAck, Name: args[0]}); err != nil {

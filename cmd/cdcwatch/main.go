@@ -90,7 +90,7 @@ func (a *app) looker() (*monitor.Monitor, error) {
 func oneArgument(what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
-			return fmt.Errorf("%s takes the name of one %s; see %[1]s --help", cmd.CommandPath(), what)
+			return fmt.Errorf("%s takes the name of one %s; see %s --help", cmd.Name(), what, cmd.CommandPath())
 		}
 		return nil
 	}

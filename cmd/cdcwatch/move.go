@@ -45,7 +45,7 @@ func (a *app) moveCommand() *cobra.Command {
 func findConnector(report model.Report, name string) (model.ConnectorReport, error) {
 	at := slices.IndexFunc(report.Connectors, func(c model.ConnectorReport) bool { return c.Name == name && c.Cluster != "" })
 	if at < 0 {
-		return model.ConnectorReport{}, fmt.Errorf("no watched connector is called %q; cdcwatch check lists them", name)
+		return model.ConnectorReport{}, fmt.Errorf("no watched connector is called %q, or its Connect cluster does not answer; cdcwatch check says which", name)
 	}
 	return report.Connectors[at], nil
 }
@@ -66,15 +66,18 @@ func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command
 	if err != nil {
 		return err
 	}
+	if c.State == model.Paused {
+		return errors.Join(say(out, "NOT YET: %s is paused; resume it first, or stop it", c.Name), exitWith(1))
+	}
 	var p page
-	p.line("%s: moving %s from %s to %s", verdictWord(verdicts), c.Name, reads(c), strings.Join(c.Landing, " or "))
+	p.line("%s: moving %s to %s", verdictWord(verdicts), c.Name, strings.Join(c.Landing, " or "))
 	p.verdicts(verdicts)
 	return errors.Join(p.writeTo(out), exitWith(code))
 }
 
 // move gives the order and follows it until it ends, or until a gate holds the connector stopped.
 func move(ctx context.Context, out io.Writer, daemon *web.Client, command model.Command) error {
-	began, shown := time.Now(), ""
+	began, shown := time.Now(), map[string]bool{}
 	if err := daemon.Command(ctx, command); err != nil {
 		return err
 	}
@@ -96,15 +99,15 @@ func move(ctx context.Context, out io.Writer, daemon *web.Client, command model.
 			return errors.Join(say(out, "%s: %s", c.Name, last.Summary), exitWith(1))
 		}
 		stuck := slices.IndexFunc(report.Findings, func(f model.Finding) bool { return f.Code == model.LeftStopped && f.Subject == c.Name })
-		if stuck >= 0 && c.Move == "checking" && verdictCode(c.Gates) == 2 && time.Since(began) > 3*time.Second {
+		if stuck >= 0 && c.Move == model.MoveHeld && verdictCode(c.Gates) == 2 && time.Since(began) > 3*time.Second {
 			return errors.Join(say(out, "%s: %s. %s", c.Name, report.Findings[stuck].Summary, report.Findings[stuck].NextStep), exitWith(1))
 		}
 		step := c.Move
 		if blocker, blocked := c.Gates.Blocker(); blocked && time.Since(began) > time.Second && c.Move != "verifying" {
-			step += ", held by the gate " + string(blocker.Gate)
+			step += ", waiting for the gate " + string(blocker.Gate)
 		}
-		if step != shown {
-			if shown = step; say(out, "%s: %s", c.Name, step) != nil {
+		if !shown[step] {
+			if shown[step] = true; say(out, "%s: %s", c.Name, step) != nil {
 				out = io.Discard // the move matters more than its story
 			}
 		}

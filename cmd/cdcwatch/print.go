@@ -122,7 +122,9 @@ func reads(c model.ConnectorReport) string {
 func moveState(c model.ConnectorReport) string {
 	blocker, blocked := c.Gates.Blocker()
 	switch {
-	case c.Move != "" || len(c.Gates) == 0:
+	case c.Move == model.MoveHeld && blocked:
+		return "held: " + string(blocker.Gate)
+	case c.Move != "" || len(c.Gates) == 0 || c.State == model.Paused:
 		return c.Move
 	case blocked:
 		return fmt.Sprintf("%s: %s", blocker.Outcome, blocker.Gate)

@@ -3,6 +3,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -76,6 +77,11 @@ func TestMySQLReconnectsByItselfAfterTransactionsDied(t *testing.T) {
 	s.check(s.PointMaster(s.b))
 	s.write(s.b, 5, connector)
 
+	s.start(uncached(lab.WatchOptions{Mode: "observe"}))
+	s.post("firing", model.FailoverUnsafe, connector.Name, "would not survive a restart", "cdcwatch move")
+	s.command(2, "preflight --restart "+s.Name, "refuse plain_restart", "First run: cdcwatch move")
+	s.check(s.watch.Stop())
+
 	s.start(uncached(lab.WatchOptions{}))
 	s.post("firing", model.PhantomEvents, connector.Name, s.a.ID)
 	s.post("event", model.Restarted, connector.Name, "next start would have failed")
@@ -139,4 +145,34 @@ func TestManagedConnector(t *testing.T) {
 	if writes := s.writes(); len(writes) != len(restarts) {
 		t.Errorf("after the crash Connect got %v", writes[len(restarts):])
 	}
+}
+
+// The offset names its open transaction's origin only by a server id, which is gone with the host.
+func TestRiskOutlivesARebuildOfTheOldMaster(t *testing.T) {
+	s := briskStage(t, lab.ClusterOptions{Hosts: 3})
+	// An earlier master that is gone too leaves a second unknown origin in the offset.
+	s.switchTo(s.c)
+	s.write(s.c, 1)
+	s.switchTo(s.a)
+	s.check(s.Rebuild(s.ctx, s.c))
+	s.c.Kill()
+	connector := s.onMaster()
+	s.start(uncached(lab.WatchOptions{Mode: "observe"}))
+	s.settled(connector, s.a)
+	phantom := s.dieWithMaster(1, connector)
+	s.check(s.PointMaster(s.b))
+	s.post("firing", model.RowsAtRisk, connector.Name)
+
+	s.check(s.Rebuild(s.ctx, s.a))
+	s.check(s.watch.WaitReport(s.ctx, "the rebuilt host", func(report model.Report) error {
+		if hosts := report.Clusters[0].Hosts; !slices.ContainsFunc(hosts, func(h model.HostReport) bool { return string(h.ID) == s.a.ID }) {
+			return fmt.Errorf("the hosts are %v", hosts)
+		}
+		return nil
+	}))
+	if findings := must(s.watch.Report(s.ctx))(s).Findings; !slices.ContainsFunc(findings, func(f model.Finding) bool { return f.Code == model.RowsAtRisk }) {
+		t.Errorf("the findings are now %v", findings)
+	}
+	s.command(0, "move "+connector.Name, "moved")
+	s.hasPhantoms(connector, phantom)
 }

@@ -66,10 +66,16 @@ func (f Finding) As(severity Severity) Finding {
 // Key is what pairs a firing with its resolve.
 func (f Finding) Key() string { return string(f.Code) + " " + f.Subject }
 
-// SortFindings puts the most urgent first.
+// SortFindings puts the most urgent first, and a cluster's before its connectors', whose cause they often are.
 func SortFindings(findings []Finding) {
+	depth := func(f Finding) int {
+		if f.Subject == f.Cluster {
+			return 0
+		}
+		return 1
+	}
 	slices.SortFunc(findings, func(a, b Finding) int {
-		return cmp.Or(b.Severity.Level()-a.Severity.Level(), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Code, b.Code))
+		return cmp.Or(b.Severity.Level()-a.Severity.Level(), depth(a)-depth(b), cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Code, b.Code))
 	})
 }
 

@@ -82,6 +82,9 @@ type ConnectorReport struct {
 	LastMove *MoveResult `json:"last_move,omitempty"`
 }
 
+// MoveHeld is the step that the status shows while a gate keeps a connector stopped.
+const MoveHeld = "held"
+
 // MoveResult is how a move, or a request for one, ended.
 type MoveResult struct {
 	Time    time.Time `json:"time"`

@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -58,14 +59,18 @@ func (c *connector) need() string {
 	case c.stream == model.StreamAttached && c.Rewind != nil:
 		return "it may have skipped rows"
 	case c.stream == model.StreamAttached && c.strandedOffset():
-		return "its offset held transactions that died with a master, so its next start would have failed"
+		return "its offset held transactions that died with a master, so its next start would have failed or skipped rows"
 	}
 	return c.suspect
 }
 
 func (c *connector) strandedOffset() bool {
-	phantom, _ := gate.Strays(c.view, c.Offset.Value.GTIDs)
-	return c.Offset.KnownSince(c.changed) && !phantom.Minus(c.answer.Host.Server.Executed).Empty() && c.gateCase().NeedsHistory()
+	// Phantom holds only what a reading of the master from after the offset has confirmed.
+	if c.Phantom.Empty() || !c.Offset.KnownSince(c.changed) {
+		return false
+	}
+	phantom := gate.Phantoms(c.view, c.ConnectorFacts, c.Offset.Value).Minus(c.answer.Host.Server.Executed)
+	return !phantom.Empty() && c.Phantom.Contains(phantom)
 }
 
 // failure identifies the task's failure by its cause, its offset and where it would start.
@@ -170,17 +175,17 @@ func (c *connector) block(why, nextStep string, patience time.Duration) {
 // fence stops a connector that would lose rows by itself. It is a race, so neither budget nor pace applies.
 func (c *connector) fence(gc gate.Case, verdict model.Verdict) bool {
 	if !c.mayAct() || gc.Plain() || c.Pace.Yielded != "" {
-		c.raise(model.RowsAtRisk.About(c.Name, "left alone it loses rows: %s", verdict).
-			Then(fmt.Sprintf("Stop the connector now. %s Then run: %s", verdict.NextStep, model.CommandFor(model.CommandMove, c.Name))))
+		c.raise(model.RowsAtRisk.About(c.Name, "left alone it may lose rows: %s", verdict).
+			Then(strings.TrimSpace(fmt.Sprintf("Run `%s` now. If that is refused, stop the connector through Connect until it is not. %s", model.CommandFor(model.CommandMove, c.Name), verdict.NextStep))))
 		return false
 	}
-	c.begin(gc, "it would have lost rows by itself")
+	c.begin(gc, "it might have lost rows by itself")
 	c.Move.Fence = true
-	c.announce(model.Fenced.About(c.Name, "cdcwatch is stopping it, because left alone it loses rows: %s", verdict))
+	c.announce(model.Fenced.About(c.Name, "cdcwatch is stopping it, because left alone it may lose rows: %s", verdict))
 	return true
 }
 
 func (c *connector) begin(gc gate.Case, reason string) {
 	c.Move, c.Abandoned, c.Store = move.Begin(gc, reason, c.Rewind), "", true
-	c.note("moving the connector", fmt.Sprintf("to %s, because %s", topology.List(c.placement.Lead.Hosts), reason))
+	c.note("moving the connector", fmt.Sprintf("to where %s leads, because %s", c.Dials, reason))
 }

@@ -50,12 +50,13 @@ func (c *connector) reportStopped() {
 	m := c.Move
 	switch held := m.Held; {
 	case held != nil:
-		finding := model.LeftStopped.About(c.Name, "cdcwatch stopped it, and will not resume it while %s", held).
-			Then(fmt.Sprintf("%s The move then goes on by itself. To resume regardless, at the risk of losing rows: %s",
-				held.NextStep, model.CommandFor(model.CommandMove, c.Name, "--waive", string(held.Gate))))
+		finding := model.LeftStopped.About(c.Name, "cdcwatch stopped it, and will not resume it while %s", held)
+		nextStep := "The move goes on by itself once that is over. " + held.NextStep
 		if held.Outcome == model.Wait {
-			finding = finding.After(waitPatience)
+			finding = finding.Then(nextStep).After(waitPatience)
 		} else {
+			waiver := model.CommandFor(model.CommandMove, c.Name, "--waive", string(held.Gate))
+			finding = finding.Then(fmt.Sprintf("`%s` would resume it regardless, at the risk of losing rows. %s", waiver, nextStep))
 			c.block(held.String(), held.NextStep, 0)
 		}
 		c.raise(finding)

@@ -192,7 +192,9 @@ func (c *connector) report() model.ConnectorReport {
 		report.Offset = c.Offset.Value.String()
 	}
 	if c.Move != nil {
-		report.Move = string(c.Move.Step)
+		if report.Move = string(c.Move.Step); c.Move.Held != nil {
+			report.Move = model.MoveHeld
+		}
 	} else if c.Order != nil {
 		report.Move = "requested"
 	}

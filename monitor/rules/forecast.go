@@ -32,11 +32,7 @@ func (d Decision) Forecast(successor *topology.Host) (forecasts []model.Forecast
 	for _, c := range d.look.connectors {
 		forecast := model.Forecast{Connector: c.Name}
 		if successor == nil {
-			// A worker's restart starts the task from its offset as that stands.
-			gc := c.gateCase()
-			facts := *gc.Connector
-			facts.Policy.Managed, gc.Connector = true, &facts
-			forecast.Host, forecast.Gates = topology.List(c.placement.Lead.Hosts), gc.Evaluate()
+			forecast.Host, forecast.Gates = topology.List(c.placement.Lead.Hosts), c.gateCase().Restart()
 		} else {
 			forecast.Host, forecast.Gates = successor.Address, c.forecastFor(successor)
 		}
@@ -57,7 +53,8 @@ func (c *connector) forecastFor(successor *topology.Host) model.Verdicts {
 // warn raises what will go wrong later unless someone acts now.
 func (c *connector) warn() {
 	if c.Move == nil && (c.view.Lasted(c.forecastAt, forecastEvery) || c.forecastAt.IsZero() || c.Offset.At.After(c.forecastAt)) {
-		c.forecastAt, c.verdicts = c.view.Now, c.gateCase().Evaluate()
+		c.forecastAt = c.view.Now
+		c.askGates(c.gateCase())
 		if c.view.Primary != nil && c.Offset.Known() {
 			c.forecast = c.firstDoom()
 		}
@@ -73,7 +70,7 @@ func (c *connector) warn() {
 	case c.Connect.Before(3, 5):
 		c.raise(model.HealUnavailable.About(c.Name, "Connect %s can neither stop a connector nor show its offset", c.Connect).Then("Upgrade Connect to 3.6 or later."))
 	case c.Offset.Fault != nil && c.Offset.Fault.Kind == model.Rejected:
-		c.raise(model.HealUnavailable.About(c.Name, "Connect does not show its offset: %s", c.Offset.Fault).Then("Let cdcwatch's account read and alter connector offsets.").After(forecastEvery))
+		c.raise(model.HealUnavailable.About(c.Name, "Connect does not show its offset: %s", c.Offset.Fault).Then(gate.OffsetAccess(c.ConnectorFacts)).After(forecastEvery))
 	case c.HistoryState.Fault != nil && !slices.Contains(c.Policy.Waive, model.GateHistory):
 		c.raise(model.HealUnavailable.About(c.Name, "its schema history cannot be read, so no move can be proved safe: %s", c.HistoryState.Fault).
 			Then(gate.HistoryAccess(c.ConnectorFacts)))
@@ -91,6 +88,10 @@ func (c *connector) firstDoom() *model.Finding {
 		return nil
 	}
 	if h := c.answer.Host; h != nil {
+		if c.strandedOffset() {
+			return new(model.FailoverUnsafe.About(c.Name, "it would not survive a restart: its offset holds transactions that died with a master").
+				Then(c.advice(model.FailoverUnsafe)).After(forecastEvery))
+		}
 		if finding := doom(c.gateCase().Forecast(h, c.view.Primary), "a restart"); finding != nil {
 			return finding
 		}

@@ -102,7 +102,7 @@ func (m *ConnectorMemory) pastLoss() (findings []model.Finding) {
 	if m.Skipped != "" {
 		finding := model.UnsafeReconnect.About(m.Subject, "%s", m.Skipped).Then("Snapshot its tables again. Then run: " + ack)
 		if m.Rewind != nil {
-			finding = finding.Then("A move sends those rows again: " + model.CommandFor(model.CommandMove, m.Subject) + ". To accept the risk instead, run: " + ack)
+			finding = finding.Then("`" + ack + "` accepts that risk. To send those rows again, run: " + model.CommandFor(model.CommandMove, m.Subject))
 		}
 		findings = append(findings, finding)
 	}

@@ -47,7 +47,7 @@ func (c *connector) planOrder(gc gate.Case) {
 		refusal = "it is stopped, and must be resumed where its state is managed"
 	case c.facts.StoreFault != nil:
 		refusal = "the move cannot be stored: " + c.facts.StoreFault.Text
-	case blocked && (expired || current && blocker.Outcome == model.Refuse):
+	case blocked && (expired || current && (blocker.Outcome == model.Refuse || c.Offset.Fault != nil && c.Offset.Fault.Kind == model.Rejected)):
 		refusal = blocker.String() + ". " + blocker.NextStep
 	case expired:
 		refusal = "the request was not carried out in time"

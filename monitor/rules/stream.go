@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -189,7 +190,14 @@ func (c *connector) advice(code model.Code) string {
 	case c.Policy.Mode.Heals():
 		return "cdcwatch moves it as soon as that is safe; restart_blocked says why if it cannot."
 	}
-	return "Run: " + model.CommandFor(model.CommandMove, c.Name) + " (a plain task restart can lose rows)."
+	const warning = "A plain task restart can lose rows. "
+	if blocker, _ := c.verdicts.Blocker(); blocker.Outcome == model.Refuse {
+		return fmt.Sprintf("%sA move is refused too, because %s. %s", warning, blocker, blocker.NextStep)
+	}
+	if c.view.Primary == nil || !c.placement.Landing().Allowed() {
+		return warning + "Once " + c.Dials + " leads to a host that suits it, run: " + model.CommandFor(model.CommandMove, c.Name)
+	}
+	return warning + "Run: " + model.CommandFor(model.CommandMove, c.Name)
 }
 
 func (c *connector) reportPlace() {
@@ -211,7 +219,7 @@ func (c *connector) reportPlace() {
 			reads, c.Dials, topology.List(place.Lead.Hosts), place.Policy).Then(c.advice(model.Drift)))
 	case c.everyHost(place.Drifted):
 		c.raise(model.Drift.About(c.Name, "it reads %s, which its policy %s does not allow, and %s leads to no better host yet", reads, place.Policy, c.Dials).
-			Then("Point " + c.Dials + " at a host that suits the policy. " + c.advice(model.Drift)))
+			Then("In a switch the name follows within seconds; otherwise move it. " + c.advice(model.Drift)))
 	case c.answer.Host == nil && !c.answer.Unseen && c.view.Primary != nil:
 		c.reportUnknown(hosts)
 	}

@@ -69,10 +69,15 @@ func (c Case) hostGates() []hostGate {
 }
 
 // Evaluate asks every gate about a move to wherever the connector's name may lead now.
-func (c Case) Evaluate() model.Verdicts {
+func (c Case) Evaluate() model.Verdicts { return c.evaluate(c.Plain()) }
+
+// Restart asks the same of a restart of the worker, which starts the task from its offset as that stands.
+func (c Case) Restart() model.Verdicts { return c.evaluate(true) }
+
+func (c Case) evaluate(plain bool) model.Verdicts {
 	gates := slices.Concat([]moveGate{{model.GateTopology, c.topology}, {model.GateLanding, c.landing}, {model.GateWorker, c.worker}}, c.connectorGates())
 	hostGates := c.hostGates()
-	if c.Plain() {
+	if plain {
 		hostGates = append(hostGates, hostGate{model.GatePlainRestart, c.plainRestart})
 	}
 	for _, g := range hostGates {

@@ -8,9 +8,11 @@ import (
 	"cdcwatch/monitor/rules/topology"
 )
 
-// plainRestart asks whether a task restart is as safe as a move. It cannot take the skip
-// counts out of the offset, and they apply to whichever transaction h sends first.
-func (c Case) plainRestart(h *topology.Host) model.Verdict {
+// stepsByHand says what to do where a task restart is not safe.
+func (c Case) stepsByHand() string {
+	if !c.Plain() {
+		return "First run: " + model.CommandFor(model.CommandMove, c.Connector.Name)
+	}
 	steps := "Stop the connector where its state is managed, PATCH its offset without event and row"
 	if c.Connector.Connect.Before(3, 6) {
 		steps = "Delete the connector, write its offset to the offsets topic without event and row"
@@ -18,7 +20,13 @@ func (c Case) plainRestart(h *topology.Host) model.Verdict {
 	if c.NeedsHistory() {
 		steps += " and with gtids " + c.Target().GTIDs.String()
 	}
-	steps += ", and start it again."
+	return steps + ", and start it again."
+}
+
+// plainRestart asks whether a task restart is as safe as a move. It cannot take the skip
+// counts out of the offset, and they apply to whichever transaction h sends first.
+func (c Case) plainRestart(h *topology.Host) model.Verdict {
+	steps := c.stepsByHand()
 	offset := c.Offset.Value
 	switch {
 	case !c.Offset.Known():

@@ -75,8 +75,9 @@ func originOf(view *topology.View, connector *model.ConnectorFacts, offset model
 	if connector.MariaDB {
 		return model.HostID(fmt.Sprint(offset.ServerID)), offset.ServerID != 0
 	}
-	if authors := view.Where(func(h *topology.Host) bool { return !h.ReadAt.IsZero() && h.Server.ServerID == offset.ServerID }); len(authors) == 1 {
-		return authors[0].ID, true
+	// A rebuilt host may have kept its server id. The offset shows which of the two has written.
+	if authors := view.Authors(offset.ServerID); len(authors) > 0 {
+		return authors[max(0, slices.IndexFunc(authors, func(id model.HostID) bool { return !offset.GTIDs.Of(id).Empty() }))], true
 	}
 	unread := slices.DeleteFunc(offset.GTIDs.Origins(), func(origin model.HostID) bool {
 		return view.Hosts[origin] != nil && !view.Hosts[origin].ReadAt.IsZero()
@@ -136,7 +137,7 @@ func (c Case) errant(h *topology.Host) model.Verdict {
 			cure.WriteString(" SET GTID_NEXT='AUTOMATIC';")
 		}
 	}
-	return refuse(evidence, "Check what they changed, then commit them empty on the master:"+cure.String())
+	return refuse(evidence, "First make the hosts agree on the rows that they changed, with sql_log_bin=0: an empty transaction hides a difference for good. Then commit them empty on the master:"+cure.String())
 }
 
 func (c Case) lag(h *topology.Host) model.Verdict {

@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -61,7 +62,7 @@ func (c Case) worker() model.Verdict {
 	connector := c.Connector
 	switch {
 	case !connector.Status.Known():
-		return unknown("Connect gives no status: "+connector.Status.Why(), "Check the Connect workers.")
+		return unknown("Connect gives no status: "+connector.Status.Why(), OffsetAccess(connector))
 	case connector.Offset.Fault != nil && connector.Offset.Fault.Kind != model.Rejected:
 		return unknown("Connect does not answer for the connector's offset: "+connector.Offset.Why(), "Check the Connect workers and their Kafka brokers.")
 	case !c.Final && connector.Worker.Fault != nil && connector.Worker.Fault.Kind == model.Refused &&
@@ -72,12 +73,20 @@ func (c Case) worker() model.Verdict {
 	return pass()
 }
 
+// OffsetAccess says what to do when Connect does not answer for one connector.
+func OffsetAccess(connector *model.ConnectorFacts) string {
+	if _, name := connector.ID.Split(); strings.Contains(name, "/") {
+		return "Connect 4 takes no request about a connector with a slash in its name. Create it anew under another name, with its offset."
+	}
+	return "Check the Connect workers, and that cdcwatch's account may read and alter connector offsets."
+}
+
 func (c Case) offset() model.Verdict {
 	switch {
 	case c.Connector.Connect.Before(3, 5):
 		return unknown(fmt.Sprintf("Connect %s has no API for offsets", c.Connector.Connect), "Upgrade Connect to 3.6 or later.")
 	case !c.Offset.Known():
-		return unknown("the offset cannot be read: "+c.Offset.Why(), "Check the Connect workers.")
+		return unknown("the offset cannot be read: "+c.Offset.Why(), OffsetAccess(c.Connector))
 	case !c.Offset.Value.Exists() && c.Final:
 		return refuse("the connector has no stored offset, so it would start afresh", "Restore its offset, or waive this gate to let it start as its snapshot.mode says.")
 	case !c.Offset.Value.Exists() && !c.StreamingSince.IsZero() && c.Offset.At.Sub(c.StreamingSince) > flushed:

@@ -31,9 +31,18 @@ func (v *View) report() {
 	}
 }
 
+// describeFaults says each fault once: a wrong password is the same on every host.
 func describeFaults(hosts []*Host) (faults []string) {
-	for _, h := range hosts {
-		faults = append(faults, fmt.Sprintf("%s: %s", h, h.Fault))
+	for len(hosts) > 0 {
+		text, alike, others := hosts[0].Fault.Text, []*Host{}, []*Host{}
+		for _, h := range hosts {
+			if h.Fault.Text == text {
+				alike = append(alike, h)
+			} else {
+				others = append(others, h)
+			}
+		}
+		faults, hosts = append(faults, List(alike)+": "+text), others
 	}
 	return faults
 }
@@ -49,7 +58,7 @@ func (v *View) reportSight() {
 	}
 	if v.Blind {
 		unseen = append(unseen, describeFaults(v.All)...)
-		v.raise(model.CannotObserve.About(v.Policy.Name, "no host answers: %s", strings.Join(unseen, "; ")).After(blip))
+		v.raise(model.CannotObserve.About(v.Policy.Name, "no host can be read: %s", strings.Join(unseen, "; ")).After(blip))
 		return
 	}
 	master := v.Primary
@@ -99,7 +108,7 @@ func (v *View) reportMaster() {
 			v.raise(model.SplitBrain.About(v.Policy.Name, "%s is the master, but %s is writable too", v.Primary, List(rivals)).After(overlap))
 		}
 	case absentee != nil && v.lost(absentee):
-		v.raise(model.MasterDown.About(v.Policy.Name, "the master %s does not answer (%s), and %s has lost it too",
+		v.raise(model.MasterDown.About(v.Policy.Name, "the master %s does not answer (%s), and its replicas have lost it too (%s)",
 			absentee, absentee.Fault, List(v.replicasOf(absentee, anyLink))))
 	case len(claimants) > 1:
 		v.raise(model.SplitBrain.About(v.Policy.Name, "%s are all writable, and it is not clear which is the master", List(claimants)).After(blip))

@@ -15,6 +15,7 @@ const (
 	// Samples reach back over two of Connect's default offset flushes.
 	sampleEvery = time.Second
 	samplesKept = 180
+	formerKept  = 32
 )
 
 // Host is one physical server, whatever names and addresses lead to it.
@@ -51,6 +52,12 @@ type Host struct {
 	Role model.Role `json:"-"`
 	// Problem is why it is not healthy.
 	Problem string `json:"-"`
+}
+
+// Former is a host that has been rebuilt or forgotten.
+type Former struct {
+	ID       model.HostID `json:"id"`
+	ServerID uint32       `json:"server_id"`
 }
 
 // Sample is where a host's binlog stood at one time.
@@ -162,7 +169,7 @@ func (v *View) learnHosts() {
 		if reading := v.facts.Servers[address]; reading.Known() {
 			if before := v.Hosts[v.Addresses[address]]; before != nil && before.ID != reading.Value.ID && (pointers[address] != named || before.ReadAt.IsZero()) {
 				// The machine was rebuilt, or its stand-in now has an identity.
-				delete(v.Hosts, before.ID)
+				v.retire(before)
 			}
 			v.find(reading.Value.ID, address).record(reading)
 		}
@@ -221,11 +228,33 @@ func (v *View) nameSilent(address string) model.HostID {
 	return model.HostID(address)
 }
 
+// retire keeps of a host what it takes to recognise its transactions in an offset.
+func (v *View) retire(h *Host) {
+	if delete(v.Hosts, h.ID); !h.ReadAt.IsZero() {
+		v.Former = append(v.Former[max(0, len(v.Former)+1-formerKept):], Former{h.ID, h.Server.ServerID})
+	}
+}
+
+// Authors lists the hosts that have had a server id, the latest first.
+func (v *View) Authors(serverID uint32) (authors []model.HostID) {
+	for _, h := range v.All {
+		if !h.ReadAt.IsZero() && h.Server.ServerID == serverID {
+			authors = append(authors, h.ID)
+		}
+	}
+	for _, former := range slices.Backward(v.Former) {
+		if former.ServerID == serverID {
+			authors = append(authors, former.ID)
+		}
+	}
+	return authors
+}
+
 func (v *View) forget(pointers map[string]int) {
-	for id, h := range v.Hosts {
-		standIn := id == model.HostID(h.Address)
+	for _, h := range v.Hosts {
+		standIn := h.ID == model.HostID(h.Address)
 		if !h.Reachable() && (v.Now.Sub(h.Wanted) > forgetAfter || standIn && pointers[h.Address] == remembered) {
-			delete(v.Hosts, id)
+			v.retire(h)
 		}
 	}
 	maps.DeleteFunc(v.Addresses, func(address string, id model.HostID) bool {

@@ -13,7 +13,8 @@ import (
 
 // Memory is what topology carries from one look to the next.
 type Memory struct {
-	Hosts map[model.HostID]*Host `json:"hosts"`
+	Hosts  map[model.HostID]*Host `json:"hosts"`
+	Former []Former               `json:"former,omitempty"`
 	// Addresses holds the host that was last found at each address.
 	Addresses map[string]model.HostID `json:"addresses"`
 	Names     map[string]*NameHistory `json:"names"`
