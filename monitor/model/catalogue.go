@@ -104,7 +104,7 @@ func Catalogue() []Entry {
 			"The connector is losing rows where it reads, or will when Debezium reconnects by itself.",
 			"Stop the connector, clear the cause, then run cdcwatch move. Heal mode stops it for you."},
 		{UnsafeReconnect, Critical, false,
-			"The connector changed host without cdcwatch, in a way that may have skipped rows.",
+			"The connector changed host in a way that may have skipped rows.",
 			"Compare Kafka with the database from the offset given, snapshot the tables again if rows are missing, then run cdcwatch ack."},
 		{StateUnwritable, Critical, false,
 			"cdcwatch cannot save its state. Alerts still go out, but no move takes its next step.",

@@ -31,7 +31,7 @@ func (c *connector) advance() {
 	}
 	c.Store = c.Store || m.Step != step || !m.ReadAt.Equal(readAt)
 	// Once the task has started from the earlier offset, the skipped rows are on their way.
-	if m.Step == move.Verifying && m.Rewind != nil {
+	if m.Step == move.Verifying && step != m.Step && m.Rewind != nil {
 		c.Skipped, c.Rewind, c.Unfit = "", nil, ""
 	}
 	if turn.End != nil {
@@ -52,7 +52,7 @@ func (c *connector) reportStopped() {
 	case held != nil:
 		finding := model.LeftStopped.About(c.Name, "cdcwatch stopped it, and will not resume it while %s", held)
 		nextStep := "The move goes on by itself once that is over. " + held.NextStep
-		if held.Outcome == model.Wait {
+		if held.Outcome == model.Wait || !m.Original.Exists() && m.MayStillCommit(c.view.Now) {
 			finding = finding.Then(nextStep).After(waitPatience)
 		} else {
 			waiver := model.CommandFor(model.CommandMove, c.Name, "--waive", string(held.Gate))

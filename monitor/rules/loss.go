@@ -9,12 +9,16 @@ import (
 	"cdcwatch/monitor/rules/topology"
 )
 
-// arrival is a change of host that cdcwatch did not cause, and has yet to check.
+// arrival is a change of host that cdcwatch has yet to check. Its own moves count too: a name
+// can move just after the gates have passed, and an abandoned task can commit over the safe offset.
 type arrival struct {
 	From model.HostID `json:"from"`
 	At   time.Time    `json:"at"`
 	// Before is the last offset that was seen from the old host.
 	Before model.Offset `json:"before,omitzero"`
+	// Clean is set when the task is known to have started from a safe offset.
+	Clean bool         `json:"clean,omitempty"`
+	Waive []model.Gate `json:"waive,omitempty"`
 }
 
 // checkArrival asks, after the event, what a move would have asked before it.
@@ -26,9 +30,9 @@ func (c *connector) checkArrival() {
 	gc := c.gateCase()
 	gc.Sources = c.view.Where(func(from *topology.Host) bool { return from.ID == c.Arrival.From })
 	// Just after a restart, the committed offset is still the one that it started from.
-	gc.Offset = c.Offset
+	gc.Offset, gc.Waive = c.Offset, c.Arrival.Waive
 	verdict, unsafe := model.Verdict{}, false
-	if len(c.sessionsOn(h)) > 0 { // a keepalive reconnect brings no session along, and skips nothing
+	if !c.Arrival.Clean && len(c.sessionsOn(h)) > 0 { // a keepalive reconnect brings no session along, and skips nothing
 		verdict, unsafe = gc.Skips([]*topology.Host{h})
 	}
 	if c.Arrival.Before.Exists() {
@@ -41,7 +45,7 @@ func (c *connector) checkArrival() {
 		}
 	}
 	if unsafe {
-		c.noteSkipped(fmt.Sprintf("it went to %s without cdcwatch, and %s", h, verdict.Evidence), gc.Offset.Value)
+		c.noteSkipped(fmt.Sprintf("it has gone to %s, and %s", h, verdict.Evidence), gc.Offset.Value)
 	}
 	c.Arrival, c.Store = nil, true
 }

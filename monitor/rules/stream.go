@@ -60,8 +60,9 @@ func (c *connector) noteAttached(h *topology.Host) {
 		c.Store, c.changed = true, c.view.Now
 		if from := c.view.Hosts[c.Host]; c.Host != "" {
 			c.announce(model.ConnectorMoved.About(c.Name, "it now reads %s (%s); before, it read %s", h, h.Role, describe(from)))
-			if c.Move == nil {
-				c.Arrival = &arrival{From: c.Host, At: c.view.Now, Before: c.Committed}
+			c.Arrival = &arrival{From: c.Host, At: c.view.Now, Before: c.Committed}
+			if m := c.Move; m != nil {
+				c.Arrival.Waive, c.Arrival.Clean = m.Waive, m.SlowStop.IsZero()
 			}
 		}
 	}

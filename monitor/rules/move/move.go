@@ -51,8 +51,10 @@ type Move struct {
 	Call call `json:"call,omitzero"`
 	// StopUnanswered is set when a stop that got no answer may yet take effect.
 	StopUnanswered bool `json:"stop_unanswered,omitempty"`
-	SeenStopped    bool `json:"seen_stopped,omitempty"`
-	SeenRunning    bool `json:"seen_running,omitempty"`
+	// SlowStop is when a stop ended that took so long that Connect may have abandoned the task. Such a task can still commit.
+	SlowStop    time.Time `json:"slow_stop,omitzero"`
+	SeenStopped bool      `json:"seen_stopped,omitempty"`
+	SeenRunning bool      `json:"seen_running,omitempty"`
 
 	// Started is when the task was first told to start; Landing and the rest describe that moment.
 	Started      time.Time      `json:"started,omitzero"`
@@ -129,6 +131,8 @@ const (
 	recent = 2 * time.Second
 	// effect is how long an accepted request may take to show before it is sent again.
 	effect = 30 * time.Second
+	// graceful is just under the 5 s that Connect by default gives a task to stop.
+	graceful = 4500 * time.Millisecond
 )
 
 // Begin starts a move. A connector that is already stopped needs no stop.
@@ -145,6 +149,9 @@ func Begin(c gate.Case, reason string, rewind *model.Offset) *Move {
 
 // Stopped reports whether the connector is, or is about to be, stopped by this move.
 func (m *Move) Stopped() bool { return m.Step != Restarting && m.Step != Verifying }
+
+// MayStillCommit reports whether the stopped task's last offset may be yet to come.
+func (m *Move) MayStillCommit(now time.Time) bool { return now.Sub(m.SlowStop) < effect }
 
 // Seeking reports whether the task has been started and its thread is yet to be found.
 func (m *Move) Seeking(now time.Time) bool {

@@ -16,6 +16,9 @@ func (t *turn) stop() {
 	case status.Connector == model.Stopped && !sent:
 		t.End = &End{Outcome: TakenOver, Summary: "someone else stopped it first"}
 	case status.Halted():
+		if t.now.Sub(t.Entered) >= graceful {
+			t.SlowStop = t.now
+		}
 		t.enter(Checking)
 	case !status.Active():
 		t.SeenStopped = t.SeenStopped || status.Idle()
@@ -85,10 +88,10 @@ func (t *turn) proceed() {
 		return
 	}
 	stored := t.connector.Offset.Value
-	if t.ReadAt.IsZero() {
+	foreign := !stored.Same(t.Original) && !slices.ContainsFunc(t.Written, stored.Same)
+	if t.ReadAt.IsZero() || foreign && t.MayStillCommit(t.now) {
 		t.Original, t.ReadAt = stored, t.connector.Offset.At
-	}
-	if !stored.Same(t.Original) && !slices.ContainsFunc(t.Written, stored.Same) {
+	} else if foreign {
 		t.takenOver("someone changed its offset to " + stored.String())
 		return
 	}
