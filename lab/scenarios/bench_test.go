@@ -54,9 +54,9 @@ func need(b *testing.B, err error) {
 	}
 }
 
-// reportIdle covers one round of offset reads.
+// reportIdle covers one round of the reads of offsets and topics.
 func reportIdle(b *testing.B, watch *lab.Watch) {
-	const span = 30 * time.Second
+	const span = time.Minute
 	for b.Loop() {
 		before, _, err := watch.Usage()
 		need(b, err)
@@ -79,16 +79,21 @@ func startFleet(b *testing.B, n int) *lab.Watch {
 		need(b, master.Exec(ctx, "SET sql_log_bin=0", "CREATE USER "+user, "GRANT REPLICATION SLAVE ON *.* TO "+user))
 		need(b, dump(b, master, user, uint32(1000+i)))
 	}
+	// One real connector writes the schema history that all of them name.
+	author, err := shared.Worker.NewConnector(ctx, cluster, lab.ConnectorOptions{})
+	need(b, err)
+	need(b, author.WaitStreaming(ctx, master))
+	need(b, author.Delete(ctx))
 	executed, err := master.Executed(ctx)
 	need(b, err)
-	connect := httptest.NewServer(standIn(cluster, n, executed))
+	connect := httptest.NewServer(standIn(cluster, n, executed, author.HistoryTopic))
 	b.Cleanup(connect.Close)
 	watch, err := cluster.NewWatch(lab.WatchOptions{Binary: shared.binary, Mode: "observe", Worker: &lab.Worker{URL: connect.URL}})
 	need(b, err)
 	need(b, watch.Start(ctx))
 	need(b, watch.WaitReport(ctx, "all to be attached", func(report model.Report) error {
 		for _, c := range report.Connectors {
-			if c.Attached == nil || c.Offset == "" {
+			if _, blocked := c.Gates.Blocker(); c.Attached == nil || blocked {
 				return fmt.Errorf("%+v", c)
 			}
 		}
@@ -113,7 +118,7 @@ func dump(b *testing.B, host *lab.Host, user string, serverID uint32) error {
 	return conn.WritePacket(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint16(packet, flags), serverID))
 }
 
-func standIn(cluster *lab.Cluster, n int, executed string) http.Handler {
+func standIn(cluster *lab.Cluster, n int, executed, history string) http.Handler {
 	const status = `{"connector":{"state":"RUNNING"},"tasks":[{"state":"RUNNING","version":"3.7.1.Final"}]}`
 	entries := make([]string, n)
 	for i := range entries {
@@ -121,6 +126,7 @@ func standIn(cluster *lab.Cluster, n int, executed string) http.Handler {
 			"connector.class": "io.debezium.connector.mysql.MySqlConnector", "topic.prefix": "cdc", "database.include.list": "shop",
 			"database.hostname": cluster.MasterName, "database.port": strconv.Itoa(cluster.Port),
 			"database.user": fmt.Sprint("reader", i), "database.password": "unused", "database.server.id": strconv.Itoa(1000 + i),
+			"schema.history.internal.kafka.topic": history, "schema.history.internal.kafka.bootstrap.servers": shared.Broker.Address,
 		})
 		entries[i] = fmt.Sprintf(`"%s-%d":{"status":%s,"info":{"config":%s}}`, cluster.Name, i, status, config)
 	}

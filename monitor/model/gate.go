@@ -95,6 +95,9 @@ func (vs Verdicts) Blocker() (Verdict, bool) {
 
 // Waive returns the verdicts with those of the named gates no longer blocking.
 func (vs Verdicts) Waive(gates []Gate) Verdicts {
+	if len(gates) == 0 {
+		return vs
+	}
 	vs = slices.Clone(vs)
 	for i, v := range vs {
 		if v.Outcome.Blocks() && slices.Contains(gates, v.Gate) {

@@ -9,8 +9,11 @@ import (
 	"cdcwatch/monitor/rules/topology"
 )
 
-// forecastEvery paces the questions about what has not happened yet.
-const forecastEvery = 2 * time.Second
+// The questions about what has not happened yet are paced, and in a large cluster by its size, which bounds their cost.
+const (
+	forecastEvery = 2 * time.Second
+	forecastEach  = 15 * time.Millisecond
+)
 
 // Hosts lists the cluster's hosts as they were at this look.
 func (d Decision) Hosts() []*topology.Host { return d.look.view.All }
@@ -52,7 +55,9 @@ func (c *connector) forecastFor(successor *topology.Host) model.Verdicts {
 
 // warn raises what will go wrong later unless someone acts now.
 func (c *connector) warn() {
-	if c.Move == nil && (c.view.Lasted(c.forecastAt, forecastEvery) || c.forecastAt.IsZero() || c.Offset.At.After(c.forecastAt)) {
+	every := max(forecastEvery, time.Duration(len(c.connectors))*forecastEach)
+	news := c.Offset.Arrived().After(c.forecastAt) || c.HistoryState.Arrived().After(c.forecastAt) || c.view.Changed.After(c.forecastAt)
+	if c.Move == nil && (c.view.Lasted(c.forecastAt, every) || c.forecastAt.IsZero() || news) {
 		c.forecastAt = c.view.Now
 		c.askGates(c.gateCase())
 		if c.view.Primary != nil && c.Offset.Known() {
@@ -121,9 +126,9 @@ func (c *connector) warnExpiry() {
 		return
 	}
 	age := c.view.Now.Sub(c.Advanced)
-	for _, h := range c.view.Where((*topology.Host).Reachable) {
-		needsMore := c.Committed.GTIDs.Empty() || !h.Server.Executed.After(c.Committed.GTIDs).Empty()
-		if expiry := h.Server.Binlog.Expiry; expiry > 0 && age > expiry*3/4 && needsMore {
+	for _, h := range c.view.All {
+		if expiry := h.Server.Binlog.Expiry; h.Reachable() && expiry > 0 && age > expiry*3/4 &&
+			(c.Committed.GTIDs.Empty() || !h.Server.Executed.After(c.Committed.GTIDs).Empty()) {
 			c.raise(model.OffsetExpiring.About(c.Name, "its offset has stood still since %s, and %s keeps binlogs for %s", c.Advanced.UTC().Format(time.RFC3339), h, expiry))
 			return
 		}

@@ -139,6 +139,9 @@ func (c Case) newOrigins(h *topology.Host) model.GTIDSet {
 
 // SourceFilter reports whether the connector's own filter drops the master's rows, wherever it reads.
 func (c Case) SourceFilter() model.Verdicts {
+	if c.Connector.Sources.Key == "" {
+		return nil
+	}
 	return c.ask([]moveGate{{model.GateSourceFilter, c.dropsWriter}})
 }
 

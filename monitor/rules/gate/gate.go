@@ -104,7 +104,7 @@ func (c Case) ask(gates []moveGate) model.Verdicts {
 		verdicts[i] = g.ask()
 		verdicts[i].Gate = g.name
 	}
-	return verdicts.Waive(slices.Concat(c.Waive, c.Connector.Policy.Waive))
+	return verdicts.Waive(c.Waive).Waive(c.Connector.Policy.Waive)
 }
 
 // everywhere asks about each live host that the move may land on, and returns the worst answer.

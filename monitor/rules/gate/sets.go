@@ -60,6 +60,9 @@ func Strays(view *topology.View, set model.GTIDSet) (phantom, errant model.GTIDS
 // The master must have been read after the offset.
 func Phantoms(view *topology.View, connector *model.ConnectorFacts, offset model.Offset) model.GTIDSet {
 	emitted := offset.GTIDs
+	if master := view.Primary; master != nil && (offset.Rows == 0 || offset.ServerID == master.Server.ServerID) && master.Server.Executed.Contains(emitted) {
+		return model.GTIDSet{} // the usual case, at every look
+	}
 	if offset.Rows > 0 && !emitted.Empty() && view.Primary != nil {
 		// The offset does not name its open transaction. If the master has nothing unread from that origin, it lacks it.
 		if origin, known := originOf(view, connector, offset); known && view.Primary.Received().After(emitted).Of(origin).Empty() {
