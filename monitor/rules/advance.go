@@ -31,8 +31,10 @@ func (c *connector) advance() {
 	}
 	c.Store = c.Store || m.Step != step || !m.ReadAt.Equal(readAt)
 	// Once the task has started from the earlier offset, the skipped rows are on their way.
-	if m.Step == move.Verifying && step != m.Step && m.Rewind != nil {
-		c.Skipped, c.Rewind, c.Unfit = "", nil, ""
+	if m.Step == move.Verifying && step != m.Step {
+		if c.Unfit, c.Pace.Waived = "", m.Waive; m.Rewind != nil {
+			c.Skipped, c.Rewind = "", nil
+		}
 	}
 	if turn.End != nil {
 		c.finish(*turn.End)

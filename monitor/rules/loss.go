@@ -68,7 +68,7 @@ func (c *connector) checkOffset() {
 		return
 	}
 	// The offset goes on past rows that the connector's own filter drops, so the one from before is kept.
-	if verdict, drops := c.gateCase().SourceFilter().Loss(); drops && c.Heartbeats && c.Committed.Exists() {
+	if verdict, drops := c.gateCase().SourceFilter().Waive(c.Pace.Waived).Loss(); drops && c.Heartbeats && c.Committed.Exists() {
 		c.noteSkipped(verdict.Evidence, c.Committed)
 	}
 	if c.Arrival == nil && c.stream != model.StreamUnknown && !offset.Same(c.Committed) {
@@ -118,7 +118,7 @@ func (c *connector) danger(gc gate.Case) (model.Verdict, bool) {
 	if !c.Status.Known() || !c.Status.Value.Running() {
 		return model.Verdict{}, false
 	}
-	if verdict, drops := gc.SourceFilter().Loss(); drops && c.Streamed {
+	if verdict, drops := gc.SourceFilter().Waive(c.Pace.Waived).Loss(); drops && c.Streamed {
 		return verdict, true
 	}
 	if h := c.answer.Host; h != nil && h.ID == c.Unfit {

@@ -139,6 +139,11 @@ func TestSourceFilterThatDropsTheNewMasterIsFenced(t *testing.T) {
 	w.switchOver(w.c, masterName)
 	w.awaitFinding(10*time.Second, model.LeftStopped, "gtid.source.includes")
 	w.wantWrites(model.Stop)
+
+	// The operator's waiver is not undone by another fence.
+	w.command(model.CommandMove, c, model.GateSourceFilter)
+	w.run(time.Minute)
+	w.wantWrites(moveWrites()...)
 }
 
 func TestRestartThatSkippedRowsIsReportedAndRewound(t *testing.T) {

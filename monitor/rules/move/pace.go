@@ -20,6 +20,8 @@ type Pace struct {
 	NotBefore time.Time   `json:"not_before,omitzero"`
 	// Tried is the failure that the last move set out to cure.
 	Tried string `json:"tried,omitempty"`
+	// Waived holds the gates that an operator waived for the last move. They fence nothing either.
+	Waived []model.Gate `json:"waived,omitempty"`
 	// Yielded says what someone else did to the last move. cdcwatch does not fight them.
 	Yielded string `json:"yielded,omitempty"`
 }
