@@ -114,7 +114,8 @@ func (t *turn) informed(c gate.Case) bool {
 	if read {
 		t.read(model.ReadHistory)
 	}
-	return c.Fresh() && !pending
+	unprobed := c.HasHistory() && t.connector.HistoryState.At.IsZero() // as after a restart of cdcwatch
+	return c.Fresh() && !pending && !unprobed
 }
 
 func (t *turn) gatesPass(final gate.Case) bool {
