@@ -93,10 +93,8 @@ func (d dialect) replicationArgs(gtid bool) []string {
 	if d.Major == 5 {
 		args = append(args, "--master-info-repository=TABLE", "--relay-log-info-repository=TABLE")
 	}
-	if gtid {
-		args = append(args, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
-	}
-	return args
+	// The default differs between versions.
+	return append(args, "--gtid-mode="+onOff(gtid), "--enforce-gtid-consistency=ON")
 }
 
 // dataTemplate returns an initialised data directory for hosts to copy.
