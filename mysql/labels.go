@@ -44,6 +44,9 @@ func (l *labels) apply(ctx context.Context, s *session, server *model.Server, us
 	if due {
 		l.readHeartbeats(ctx, s)
 		l.readErrorLog(ctx, s, time.Since(server.Started))
+		if ctx.Err() != nil {
+			defer clear(l.threads) // the questions were cut short, so the next reading asks them again
+		}
 	}
 	for i := range server.Threads {
 		t := &server.Threads[i]

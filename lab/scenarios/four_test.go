@@ -119,6 +119,8 @@ func TestDefaultNameCache(t *testing.T) {
 	s.worker = must(shared.StartWorker(s.ctx, lab.WorkerOptions{NameCache: true}))(s)
 	defer s.worker.Kill()
 	s.StartWriter(lab.WriterOptions{Mixed: true})
+	// A new JVM's first connector can take most of the cache's 30 s to start, so one on the other name goes first.
+	s.check(s.onReplica().Delete(s.ctx))
 	s.start(lab.WatchOptions{ExtraYAML: "moves: {budget: 1}"})
 	connector := s.onMaster()
 	s.settled(connector, s.a)

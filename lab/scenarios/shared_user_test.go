@@ -163,9 +163,13 @@ func TestMySQL8LabelsOnThreads(t *testing.T) {
 			s.check(s.a.Exec(s.ctx, "GRANT SELECT ON performance_schema.* TO cdcwatch"))
 			connectors := s.six(test.config)
 			s.start(lab.WatchOptions{Mode: "observe"})
-			if got := slices.Compact(s.placed(connectors)); !slices.Equal(got, []string{evidence}) {
-				t.Errorf("they are known by %v", got)
-			}
+			// One host's labels can come a look before the other's, whose connectors are then known by counting.
+			s.until("all to be known by "+evidence, func() (bool, error) {
+				if got := slices.Compact(s.placed(connectors)); !slices.Equal(got, []string{evidence}) {
+					return false, fmt.Errorf("they are known by %v", got)
+				}
+				return true, nil
+			})
 		})
 	}
 }
