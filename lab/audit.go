@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -21,8 +22,8 @@ type Audit struct {
 	Repeats int
 	// Lost lists the owed changes that Kafka lacks, also those that were overwritten later.
 	Lost []int64
-	// Wrong lists the rows that differ from the master's once the topic is replayed, other than
-	// through a phantom.
+	// Wrong lists the rows whose value or note differs from the master's once the topic is replayed,
+	// other than through a phantom.
 	Wrong []int64
 	// Phantom lists the changes in Kafka that the master never had.
 	Phantom []int64
@@ -62,7 +63,7 @@ func (c *Connector) WaitDelivered(ctx context.Context) (Audit, error) {
 func (c *Connector) WaitRow(ctx context.Context, id int64) error {
 	err := Until(ctx, fmt.Sprintf("row %d to reach %s", id, c.Topic), func() (bool, error) {
 		records, err := c.topic.read(ctx)
-		return slices.ContainsFunc(records, func(r record) bool { return r.row == id }), err
+		return slices.ContainsFunc(records, func(r record) bool { return r.row() == id }), err
 	})
 	if err != nil {
 		return c.withStatus(ctx, err)
@@ -70,48 +71,78 @@ func (c *Connector) WaitRow(ctx context.Context, id int64) error {
 	return nil
 }
 
-// WaitRecords waits until Kafka has n records of another table of the database shop.
+// anyRecord is a change to a table of any shape.
+type anyRecord struct{ After map[string]any }
+
+func (c *Connector) topicOf(table string) *topicReader[anyRecord] {
+	return &topicReader[anyRecord]{client: c.topic.client, name: strings.TrimSuffix(c.Topic, "ledger") + table}
+}
+
+// WaitRecords waits until Kafka has n records of a table of the database shop.
 func (c *Connector) WaitRecords(ctx context.Context, table string, n int) error {
-	topic := topicReader{client: c.topic.client, name: strings.TrimSuffix(c.Topic, "ledger") + table}
+	topic := c.topicOf(table)
 	return Until(ctx, fmt.Sprintf("%d records in %s", n, topic.name), func() (bool, error) {
 		records, err := topic.read(ctx)
 		return len(records) >= n, err
 	})
 }
 
+// Records returns the after images that Kafka has now of a table of the database shop, oldest first.
+// That of a delete is nil. Numbers are float64.
+func (c *Connector) Records(ctx context.Context, table string) ([]map[string]any, error) {
+	records, err := c.topicOf(table).read(ctx)
+	var images []map[string]any
+	for _, r := range records {
+		images = append(images, r.After)
+	}
+	return images, err
+}
+
 // evidence is what an audit is worked out from.
 type evidence struct {
 	records      []record
 	transactions []Transaction
-	// journal holds the transactions that the master has, and table its values by row.
+	// journal holds the transactions that the master has, and table its rows by id.
 	journal map[int64]bool
-	table   map[int64]int64
+	table   map[int64]image
 	// Only changes numbered after since, and up to upTo, can be owed.
 	since, upTo int64
 }
 
 func (c *Connector) audit(ctx context.Context, upTo int64) (_ Audit, err error) {
 	c.mu.Lock()
-	e := evidence{journal: map[int64]bool{}, table: map[int64]int64{}, since: c.since, upTo: upTo}
+	e := evidence{journal: map[int64]bool{}, table: map[int64]image{}, since: c.since, upTo: upTo}
 	c.mu.Unlock()
 	// Against the flow of the data, so that a change made meanwhile is not taken for a phantom.
 	if e.records, err = c.topic.read(ctx); err != nil {
 		return Audit{}, err
 	}
-	// One statement sees both tables at one moment. No row has the value 0.
-	rows, err := c.cluster.Master().rows(ctx, "SELECT id, value FROM shop.ledger UNION ALL SELECT id, 0 FROM lab.journal")
-	if err != nil {
+	if err := c.cluster.Master().asRoot(ctx, func(s *session) error { return e.readTables(ctx, s) }); err != nil {
 		return Audit{}, err
-	}
-	for _, r := range rows {
-		if value := r.number("value"); value != 0 {
-			e.table[r.number("id")] = value
-		} else {
-			e.journal[r.number("id")] = true
-		}
 	}
 	e.transactions = c.cluster.Ledger.Transactions()
 	return e.audit(), nil
+}
+
+func (e evidence) readTables(ctx context.Context, s *session) error {
+	noted, err := s.hasColumn(ctx, "SELECT * FROM shop.ledger LIMIT 0", "note")
+	if err != nil {
+		return err
+	}
+	note := "NULL AS note"
+	if noted {
+		note = "note"
+	}
+	// One statement sees both tables at one moment. No row has the value 0.
+	rows, err := s.rows(ctx, "SELECT id, value, "+note+" FROM shop.ledger UNION ALL SELECT id, 0, NULL FROM lab.journal")
+	for _, r := range rows {
+		if id, value := r.number("id"), r.number("value"); value != 0 {
+			e.table[id] = image{id, value, json.Number(r["note"])}
+		} else {
+			e.journal[id] = true
+		}
+	}
+	return err
 }
 
 // effect is what a change leaves of a row. It tells the change, as a row is deleted only once.
@@ -126,12 +157,13 @@ func (c Change) effect() effect {
 
 func (e evidence) audit() Audit {
 	var audit Audit
-	delivered, replayed := map[effect]bool{}, map[int64]int64{}
+	delivered, replayed := map[effect]bool{}, map[int64]image{}
 	for _, r := range e.records {
-		if delivered[effect{r.row, r.value}] {
+		left := effect{r.row(), r.After.Value}
+		if delivered[left] {
 			audit.Repeats++
 		}
-		delivered[effect{r.row, r.value}], replayed[r.row] = true, r.value
+		delivered[left], replayed[left.row] = true, r.After
 	}
 
 	var survivors []Change
@@ -143,7 +175,7 @@ func (e evidence) audit() Audit {
 				survivors = append(survivors, change)
 			case delivered[left]:
 				audit.Phantom = append(audit.Phantom, change.Number)
-				unjudged[left.row] = replayed[left.row] == left.value
+				unjudged[left.row] = replayed[left.row].Value == left.value
 			}
 		}
 	}
@@ -157,7 +189,7 @@ func (e evidence) audit() Audit {
 	}
 	for _, change := range survivors {
 		_, seen := replayed[change.Row]
-		if change.Number > e.upTo || !seen && e.table[change.Row] <= e.since {
+		if change.Number > e.upTo || !seen && e.table[change.Row].Value <= e.since {
 			unjudged[change.Row] = true
 		}
 	}
@@ -176,10 +208,10 @@ func (e evidence) audit() Audit {
 func (e evidence) owed(changes []Change) []Change {
 	var snapshotAt int64
 	for _, r := range e.records {
-		if !r.snapshot {
+		if !r.snapshot() {
 			break
 		}
-		snapshotAt = max(snapshotAt, r.value)
+		snapshotAt = max(snapshotAt, r.After.Value)
 	}
 	lastBefore := map[int64]int64{}
 	for _, change := range changes {

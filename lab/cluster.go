@@ -19,6 +19,9 @@ const (
 	MonitorPassword = "cdcwatch-secret"
 )
 
+// NoGrants, as MonitorGrants, leaves the daemon only what it cannot do without. It is MySQL's word for none.
+const NoGrants = "USAGE"
+
 const (
 	rootUser, rootPassword               = "root", "root-secret"
 	replicationUser, replicationPassword = "repl", "repl-secret"
@@ -36,6 +39,9 @@ type ClusterOptions struct {
 	NoGTID bool
 	// PerformanceSchema turns that on, for some 150 MB more per host.
 	PerformanceSchema bool
+	// MonitorGrants are the daemon's global privileges besides PROCESS and those for reading the status.
+	// The default is "REPLICATION SLAVE, REFERENCES".
+	MonitorGrants string
 	// Args are extra mysqld arguments by host index.
 	Args map[int][]string
 }
@@ -66,6 +72,7 @@ type Cluster struct {
 func (l *Lab) NewCluster(ctx context.Context, options ClusterOptions) (*Cluster, error) {
 	serial := l.serial.Add(1)
 	name := cmp.Or(options.Name, fmt.Sprintf("cluster%d", serial))
+	optionalGrants := cmp.Or(options.MonitorGrants, "REPLICATION SLAVE, REFERENCES")
 	c := &Cluster{
 		Name:        name,
 		MasterName:  name + "-master.lab.test",
@@ -77,7 +84,7 @@ func (l *Lab) NewCluster(ctx context.Context, options ClusterOptions) (*Cluster,
 		gtid:        !options.NoGTID,
 		accounts: []account{
 			{rootUser, rootPassword, "ALL"},
-			{MonitorUser, MonitorPassword, "PROCESS, " + l.programs.server.statusPrivileges()},
+			{MonitorUser, MonitorPassword, "PROCESS, " + l.programs.server.statusPrivileges() + ", " + optionalGrants},
 			{replicationUser, replicationPassword, "REPLICATION SLAVE"},
 			{writerUser, writerPassword, "SELECT, INSERT, UPDATE, DELETE"},
 		},
@@ -194,6 +201,6 @@ func (c *Cluster) addAccount(ctx context.Context, a account) error {
 	c.accounts = append(c.accounts, a)
 	c.mu.Unlock()
 	return each(ctx, c.liveHosts(), func(ctx context.Context, h *Host) error {
-		return h.Exec(ctx, append([]string{unlogged}, h.dialect.create(a)...)...)
+		return h.Unlogged(ctx, h.dialect.create(a)...)
 	})
 }

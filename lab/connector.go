@@ -36,7 +36,7 @@ type Connector struct {
 
 	worker  *Worker
 	cluster *Cluster
-	topic   topicReader
+	topic   topicReader[record]
 
 	mu sync.Mutex
 	// skipsData is set for a connector that takes no snapshot of rows, until it is seen streaming.
@@ -264,10 +264,17 @@ func (c *Connector) changeState(ctx context.Context, path string, reached func(S
 	})
 }
 
+// Config returns the config as Connect has it now.
+func (c *Connector) Config(ctx context.Context) (map[string]string, error) {
+	var config map[string]string
+	err := c.call(ctx, http.MethodGet, "/config", nil, &config)
+	return config, err
+}
+
 // SetConfig changes some keys of the config. An empty value removes a key.
 func (c *Connector) SetConfig(ctx context.Context, changes map[string]string) error {
-	var config map[string]string
-	if err := c.call(ctx, http.MethodGet, "/config", nil, &config); err != nil {
+	config, err := c.Config(ctx)
+	if err != nil {
 		return err
 	}
 	applyChanges(config, changes)

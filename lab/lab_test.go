@@ -93,6 +93,15 @@ func (s stage) wantAllDelivered(connector *lab.Connector) {
 	}
 }
 
+func (s stage) wantValue(host *lab.Host, query, want string) {
+	s.Helper()
+	got, err := host.Value(s.ctx, query)
+	s.must(err)
+	if got != want {
+		s.Fatalf("%s on %s: got %q, want %q", query, host, got, want)
+	}
+}
+
 func (s stage) wantEqualHosts() {
 	s.Helper()
 	s.must(s.Sync(s.ctx))

@@ -20,6 +20,15 @@ func ledgerSchema() []string {
 	}
 }
 
+// NoteOffset is what a row's note exceeds its value by, so that one cannot pass for the other.
+const NoteOffset = 1_000_000
+
+// AddNote adds the column note to shop.ledger on one host, unlogged, as one step of a rolling ALTER.
+// Inserts and updates made on that host then set it.
+func (c *Cluster) AddNote(ctx context.Context, host *Host) error {
+	return host.Unlogged(ctx, "ALTER TABLE shop.ledger ADD COLUMN note BIGINT NULL")
+}
+
 // Operation is what a change does to its row.
 type Operation int
 
@@ -88,12 +97,13 @@ func (l *Ledger) write(ctx context.Context, host *Host, s *session, edits, inser
 	if err := s.exec(ctx, "BEGIN"); err != nil {
 		return err
 	}
+	// The lock keeps an ALTER out until the commit.
+	noted, err := s.hasColumn(ctx, "SELECT * FROM shop.ledger LIMIT 0 FOR UPDATE", "note")
+	if err != nil {
+		return err
+	}
 	for _, edit := range edits {
-		statement := fmt.Sprintf("UPDATE shop.ledger SET value = %d WHERE id = %d", edit.Number, edit.Row)
-		if edit.Operation == Delete {
-			statement = fmt.Sprintf("DELETE FROM shop.ledger WHERE id = %d", edit.Row)
-		}
-		result, err := s.conn.ExecContext(ctx, statement)
+		result, err := s.conn.ExecContext(ctx, editStatement(edit, noted))
 		if err != nil {
 			return err
 		}
@@ -103,18 +113,39 @@ func (l *Ledger) write(ctx context.Context, host *Host, s *session, edits, inser
 		}
 	}
 	transaction.Changes = append(transaction.Changes, inserts...)
-	var values []string
-	for _, insert := range inserts {
-		values = append(values, fmt.Sprintf("(%d, %d)", insert.Row, insert.Number))
-	}
 	// The journal comes last, so that it does not shift the event counts in Debezium's offsets.
-	err := s.exec(ctx,
-		"INSERT INTO shop.ledger (id, value) VALUES "+strings.Join(values, ", "),
-		fmt.Sprintf("INSERT INTO lab.journal (id) VALUES (%d)", transaction.ID))
+	err = s.exec(ctx, insertStatement(inserts, noted), fmt.Sprintf("INSERT INTO lab.journal (id) VALUES (%d)", transaction.ID))
 	if err != nil {
 		return err
 	}
 	return l.commit(ctx, s, transaction)
+}
+
+func editStatement(edit Change, noted bool) string {
+	if edit.Operation == Delete {
+		return fmt.Sprintf("DELETE FROM shop.ledger WHERE id = %d", edit.Row)
+	}
+	assignments := fmt.Sprintf("value = %d", edit.Number)
+	if noted {
+		assignments += fmt.Sprintf(", note = %d", edit.Number+NoteOffset)
+	}
+	return fmt.Sprintf("UPDATE shop.ledger SET %s WHERE id = %d", assignments, edit.Row)
+}
+
+func insertStatement(inserts []Change, noted bool) string {
+	columns := "id, value"
+	if noted {
+		columns += ", note"
+	}
+	var rows []string
+	for _, insert := range inserts {
+		values := fmt.Sprintf("%d, %d", insert.Row, insert.Number)
+		if noted {
+			values += fmt.Sprintf(", %d", insert.Number+NoteOffset)
+		}
+		rows = append(rows, "("+values+")")
+	}
+	return fmt.Sprintf("INSERT INTO shop.ledger (%s) VALUES %s", columns, strings.Join(rows, ", "))
 }
 
 // commit records first, so that no host or topic ever has a change that the ledger lacks.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -102,10 +103,15 @@ func (h *Host) Delay(ctx context.Context, delay time.Duration) error {
 	return h.StartReplication(ctx)
 }
 
+// Rotate starts n new binlog files, on this host only.
+func (h *Host) Rotate(ctx context.Context, n int) error {
+	return h.Unlogged(ctx, slices.Repeat([]string{"FLUSH BINARY LOGS"}, n)...)
+}
+
 // PurgeBinlogs starts a new binlog file and removes all older ones. A server keeps a file that a
 // dump thread still reads, so this waits for those to move on.
 func (h *Host) PurgeBinlogs(ctx context.Context) error {
-	if err := h.Exec(ctx, "FLUSH LOCAL BINARY LOGS"); err != nil {
+	if err := h.Rotate(ctx, 1); err != nil {
 		return err
 	}
 	newest, err := h.position(ctx)

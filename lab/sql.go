@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/go-sql-driver/mysql"
@@ -84,6 +85,17 @@ func (s *session) rows(ctx context.Context, query string) ([]row, error) {
 	return rows, result.Err()
 }
 
+// hasColumn reports whether a query's result has a column.
+func (s *session) hasColumn(ctx context.Context, query, column string) (bool, error) {
+	result, err := s.conn.QueryContext(ctx, query)
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", query, err)
+	}
+	defer func() { _ = result.Close() }()
+	columns, err := result.Columns()
+	return slices.Contains(columns, column), errors.Join(err, result.Err())
+}
+
 func (h *Host) asRoot(ctx context.Context, use func(*session) error) error {
 	s, err := h.connect(ctx, rootUser, rootPassword)
 	if err == nil {
@@ -99,6 +111,11 @@ func (h *Host) asRoot(ctx context.Context, use func(*session) error) error {
 // Exec runs statements as root, on one new session.
 func (h *Host) Exec(ctx context.Context, statements ...string) error {
 	return h.asRoot(ctx, func(s *session) error { return s.exec(ctx, statements...) })
+}
+
+// Unlogged is Exec with the binlog off, so that no other host and no connector hears of it.
+func (h *Host) Unlogged(ctx context.Context, statements ...string) error {
+	return h.Exec(ctx, append([]string{unlogged}, statements...)...)
 }
 
 // Value returns the answer to a query for one value, as root. NULL is empty.

@@ -13,27 +13,36 @@ import (
 	"github.com/segmentio/kafka-go/protocol"
 )
 
-// record is a change as Debezium reported it.
+// record is a change to shop.ledger as Debezium reported it.
 type record struct {
-	row int64
-	// value is 0 for a delete.
-	value    int64
-	snapshot bool
+	Op string
+	// After is zero for a delete.
+	Before, After image
 }
+
+// image is a row of shop.ledger. Note is empty if it is null or absent.
+type image struct {
+	ID, Value int64
+	Note      json.Number
+}
+
+func (r record) row() int64 { return max(r.Before.ID, r.After.ID) }
+
+func (r record) snapshot() bool { return r.Op == "r" }
 
 // topicReader keeps a copy of a data topic. It uses the plain client, because kafka-go's readers
 // create a topic that is missing.
-type topicReader struct {
+type topicReader[Record any] struct {
 	client *kafka.Client
 	name   string
 
 	mu      sync.Mutex
 	next    int64
-	records []record
+	records []Record
 }
 
 // read fetches what is new and returns all records. A missing topic has none.
-func (t *topicReader) read(ctx context.Context) ([]record, error) {
+func (t *topicReader[Record]) read(ctx context.Context) ([]Record, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for {
@@ -56,7 +65,7 @@ func topicNotReady(err error) bool {
 }
 
 // fetch reads one batch and returns the topic's end offset.
-func (t *topicReader) fetch(ctx context.Context) (end int64, err error) {
+func (t *topicReader[Record]) fetch(ctx context.Context) (end int64, err error) {
 	response, err := t.client.Fetch(ctx, &kafka.FetchRequest{Topic: t.name, Offset: t.next, MaxBytes: 8 << 20, MaxWait: time.Second})
 	if err != nil {
 		return 0, err
@@ -77,22 +86,12 @@ func (t *topicReader) fetch(ctx context.Context) (end int64, err error) {
 			continue
 		}
 		if message.Value != nil { // a tombstone only follows a delete
-			if err := t.add(message.Value); err != nil {
+			var next Record
+			if err := json.NewDecoder(message.Value).Decode(&next); err != nil {
 				return 0, fmt.Errorf("offset %d: %w", message.Offset, err)
 			}
+			t.records = append(t.records, next)
 		}
 		t.next = message.Offset + 1
 	}
-}
-
-func (t *topicReader) add(message io.Reader) error {
-	var event struct {
-		Op            string
-		Before, After struct{ ID, Value int64 }
-	}
-	if err := json.NewDecoder(message).Decode(&event); err != nil {
-		return err
-	}
-	t.records = append(t.records, record{max(event.Before.ID, event.After.ID), event.After.Value, event.Op == "r"})
-	return nil
 }
