@@ -30,7 +30,8 @@ matrix:
 
 soak:
 	go build -o bin/soak ./lab/soak
-	bin/soak $(SOAK)
+	bin/soak $(SOAK) -gtid=true
+	bin/soak $(SOAK) -gtid=false
 
 bench:
 	go test -p 1 -run '^$$' -bench . -tags lab,full ./monitor/rules ./lab/scenarios

@@ -160,11 +160,11 @@ func (c *Cluster) Master() *Host {
 }
 
 // setMaster records that the role has passed on.
-func (c *Cluster) setMaster(successor handover) {
-	c.Master().setSuccessor(&successor)
+func (c *Cluster) setMaster(successor *Host, at position) {
+	c.Master().setHandover(&at)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.master = successor.master
+	c.master = successor
 }
 
 func (c *Cluster) liveHosts() []*Host {

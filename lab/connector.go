@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"cdcwatch/monitor/model"
 )
 
 // ConnectorOptions configure a connector.
@@ -109,22 +111,11 @@ func (c *Connector) call(ctx context.Context, method, path string, body, answer 
 	return c.worker.call(ctx, method, c.path()+path, body, answer)
 }
 
-// State is Connect's state of a connector or task.
-type State string
-
-// The states that the lab waits for.
-const (
-	Running State = "RUNNING"
-	Paused  State = "PAUSED"
-	Stopped State = "STOPPED"
-	Failed  State = "FAILED"
-)
-
 // Status is what Connect says about a connector.
 type Status struct {
-	Connector State
+	Connector model.State
 	// Task is empty when there is none.
-	Task State
+	Task model.State
 	// Trace is the stack trace of a failure.
 	Trace string
 }
@@ -132,7 +123,7 @@ type Status struct {
 // Status returns the connector's status, which is empty just after it was created.
 func (c *Connector) Status(ctx context.Context) (Status, error) {
 	type entry struct {
-		State State
+		State model.State
 		Trace string
 	}
 	var answer struct {
@@ -174,7 +165,7 @@ func (c *Connector) WaitStreaming(ctx context.Context, host *Host) error {
 			return false, err
 		}
 		status, err := c.Status(ctx)
-		return status.Connector == Running && status.Task == Running, err
+		return status.Connector == model.Running && status.Task == model.Running, err
 	})
 	if err != nil {
 		return c.withStatus(ctx, err)
@@ -241,12 +232,12 @@ func (c *Connector) RestartTask(ctx context.Context) error {
 
 // Stop stops the connector and waits until its task is gone.
 func (c *Connector) Stop(ctx context.Context) error {
-	return c.changeState(ctx, "/stop", func(s Status) bool { return s.Connector == Stopped && s.Task == "" })
+	return c.changeState(ctx, "/stop", func(s Status) bool { return s.Connector == model.Stopped && s.Task == "" })
 }
 
 // Pause pauses the connector and waits until its task no longer runs.
 func (c *Connector) Pause(ctx context.Context) error {
-	return c.changeState(ctx, "/pause", func(s Status) bool { return s.Connector == Paused && s.Task != Running })
+	return c.changeState(ctx, "/pause", func(s Status) bool { return s.Connector == model.Paused && s.Task != model.Running })
 }
 
 // Resume undoes Stop or Pause. It does not wait for the task.

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -11,11 +12,19 @@ import (
 	"cdcwatch/lab/install"
 )
 
-// Build builds the daemon into the lab's folder and returns its path. It works from any folder of the module.
-func (l *Lab) Build(ctx context.Context) (string, error) {
-	binary := filepath.Join(l.dir, "cdcwatch")
-	_, err := install.Program{Path: "go"}.Run(ctx, "", "build", "-o", binary, "cdcwatch/cmd/cdcwatch")
-	return binary, err
+// StartWithDaemon starts a lab of the versions that the environment asks for, and builds the daemon
+// into its folder. It works from any folder of the module.
+func StartWithDaemon(ctx context.Context, progress io.Writer) (*Lab, error) {
+	l, err := Start(ctx, Options{Versions: VersionsFromEnv(), Progress: progress})
+	if err != nil {
+		return nil, err
+	}
+	l.Binary = filepath.Join(l.dir, "cdcwatch")
+	if _, err := (install.Program{Path: "go"}).Run(ctx, "", "build", "-o", l.Binary, "cdcwatch/cmd/cdcwatch"); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
 }
 
 // Daemon is a running cdcwatch.

@@ -93,8 +93,17 @@ func (d dialect) replicationArgs(gtid bool) []string {
 	if d.Major == 5 {
 		args = append(args, "--master-info-repository=TABLE", "--relay-log-info-repository=TABLE")
 	}
+	if !gtid && d.Major == 8 {
+		// Hosts are compared by the position that they have applied, which parallel workers blur.
+		args = append(args, "--replica-parallel-workers=0")
+	}
 	// The default differs between versions.
 	return append(args, "--gtid-mode="+onOff(gtid), "--enforce-gtid-consistency=ON")
+}
+
+// noReplicationArg starts a replica with its threads stopped.
+func (d dialect) noReplicationArg() string {
+	return strings.ToLower(d.spell("--SKIP-SLAVE-START"))
 }
 
 // dataTemplate returns an initialised data directory for hosts to copy.

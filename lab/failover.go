@@ -3,10 +3,7 @@ package lab
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // replicas returns the live hosts whose source is the master, with their status.
@@ -100,13 +97,7 @@ func (c *Cluster) Promote(ctx context.Context, to *Host) error {
 		if !has.before(appliedPosition(statuses[latest])) || c.gtid && host != to {
 			continue
 		}
-		var from position
-		if !c.gtid {
-			if from, err = latest.translate(ctx, statuses[latest], has); err != nil {
-				return err
-			}
-		}
-		if err := host.follow(ctx, latest, from); err != nil {
+		if err := host.attach(ctx, latest); err != nil {
 			return err
 		}
 		if err := host.catchUp(ctx, latest); err != nil {
@@ -115,43 +106,6 @@ func (c *Cluster) Promote(ctx context.Context, to *Host) error {
 	}
 	return c.crown(ctx, to, without(replicas, to))
 }
-
-// translate finds a position of a drained replica's source in the replica's own binlog. Its relay
-// log keeps the source's positions, so it counts the later transactions there and steps back by as
-// many in the binlog.
-func (h *Host) translate(ctx context.Context, status row, wanted position) (position, error) {
-	applied := appliedPosition(status)
-	relayed, err := h.rows(ctx, fmt.Sprintf("SHOW RELAYLOG EVENTS IN '%s'", status["Relay_Log_File"]))
-	if err != nil {
-		return position{}, err
-	}
-	found, later := false, 0
-	for _, event := range relayed {
-		end := event.number("End_log_pos")
-		found = found || end == wanted.offset || event["Info"] == fmt.Sprintf("%s;pos=%d", wanted.file, wanted.offset)
-		if opensTransaction(event) && wanted.offset < end && end <= applied.offset {
-			later++
-		}
-	}
-	own, err := h.position(ctx)
-	if err != nil {
-		return position{}, err
-	}
-	logged, err := h.rows(ctx, fmt.Sprintf("SHOW BINLOG EVENTS IN '%s'", own.file))
-	if err != nil {
-		return position{}, err
-	}
-	starts := slices.DeleteFunc(logged, func(event row) bool { return !opensTransaction(event) })
-	if !found || wanted.file != applied.file || later > len(starts) {
-		return position{}, fmt.Errorf("without GTID, replicas must differ only within the newest logs of %s", h)
-	}
-	if later > 0 {
-		own.offset = starts[len(starts)-later].number("Pos")
-	}
-	return own, nil
-}
-
-func opensTransaction(event row) bool { return strings.HasSuffix(event["Event_type"], "Gtid") }
 
 // crown makes a replica the master of followers. As under MHA, it is writable before they move,
 // and forgets its own source last.
@@ -178,71 +132,10 @@ func (c *Cluster) openForWrites(ctx context.Context, to *Host) (position, error)
 	if err := to.Exec(ctx, "SET GLOBAL read_only=OFF"); err != nil {
 		return at, err
 	}
-	c.setMaster(handover{to, at})
+	c.setMaster(to, at)
 	return at, nil
 }
 
 func followAll(ctx context.Context, followers []*Host, source *Host, from position) error {
 	return each(ctx, followers, func(ctx context.Context, h *Host) error { return h.follow(ctx, source, from) })
-}
-
-// Rejoin makes a host a read-only replica of the master, and starts or thaws it if need be.
-// Transactions that only this host has stay on it.
-func (c *Cluster) Rejoin(ctx context.Context, host *Host) error {
-	master := c.Master()
-	if host == master {
-		return fmt.Errorf("%s is the master", host)
-	}
-	if host.Thaw(); !host.Live() {
-		if err := host.Start(ctx, "--read-only=ON"); err != nil {
-			return err
-		}
-	}
-	status, err := host.status(ctx, "SLAVE")
-	if err != nil {
-		return err
-	}
-	host.mu.Lock()
-	successor := host.successor
-	host.mu.Unlock()
-	switch {
-	case successor != nil && successor.master == master:
-		return host.follow(ctx, master, successor.at)
-	case c.gtid:
-		return host.follow(ctx, master, position{})
-	case status["Master_Host"] == master.IP:
-		return host.StartReplication(ctx)
-	}
-	return fmt.Errorf("%s missed a change of master, and without GTID its place in the new binlog is unknown", host)
-}
-
-// Rebuild replaces a host by an empty one at the same address, which replays the master's whole binlog.
-// That is how a site deals with an old master that holds transactions which its successor never got.
-func (c *Cluster) Rebuild(ctx context.Context, host *Host) error {
-	host.Kill()
-	host.setSuccessor(nil)
-	host.ServerID += uint32(len(c.Hosts)) // a replica skips the events that carry its own id
-	if err := os.RemoveAll(filepath.Join(host.dir, "data")); err != nil {
-		return err
-	}
-	if err := host.create(ctx); err != nil {
-		return err
-	}
-	return c.Rejoin(ctx, host)
-}
-
-// Diverged reports whether a host's last transaction is one that the master lacks.
-func (c *Cluster) Diverged(ctx context.Context, host *Host) (bool, error) {
-	last, err := host.Value(ctx, "SELECT COALESCE(MAX(id), 0) FROM lab.journal")
-	if err != nil {
-		return false, err
-	}
-	// Two writers can commit out of order, so all that is near the end counts.
-	count := "SELECT COUNT(*) FROM lab.journal WHERE id BETWEEN " + last + " - 100 AND " + last
-	has, err := host.Value(ctx, count)
-	if err != nil {
-		return false, err
-	}
-	masterHas, err := c.Master().Value(ctx, count)
-	return has != masterHas, err
 }

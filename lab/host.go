@@ -27,8 +27,9 @@ type Host struct {
 	mu      sync.Mutex
 	process *process
 	frozen  bool
-	// successor is set from when the host loses the master role until it follows another host.
-	successor *handover
+	// handover is where its successor's binlog stood. It is set from when the host loses the master
+	// role until it follows another host.
+	handover *position
 }
 
 // Address returns the host's ip:port.
@@ -37,8 +38,10 @@ func (h *Host) Address() string { return net.JoinHostPort(h.IP, strconv.Itoa(h.c
 // String returns the host's address.
 func (h *Host) String() string { return h.Address() }
 
+func (h *Host) dataDir() string { return filepath.Join(h.dir, "data") }
+
 func (h *Host) create(ctx context.Context) (err error) {
-	if err := os.CopyFS(filepath.Join(h.dir, "data"), os.DirFS(h.cluster.lab.programs.dataTemplate)); err != nil {
+	if err := os.CopyFS(h.dataDir(), os.DirFS(h.cluster.lab.programs.dataTemplate)); err != nil {
 		return err
 	}
 	if err := h.Start(ctx); err != nil {
@@ -75,11 +78,11 @@ func (h *Host) launch(extraArgs []string) (*process, error) {
 	if h.process != nil && !h.process.exited() {
 		return nil, fmt.Errorf("%s is already running", h)
 	}
-	args := slices.Concat(h.dialect.storageArgs(filepath.Join(h.dir, "data")), h.dialect.replicationArgs(h.cluster.gtid), []string{
+	args := slices.Concat(h.dialect.storageArgs(h.dataDir()), h.dialect.replicationArgs(h.cluster.gtid), []string{
 		"--bind-address=" + h.IP, "--report-host=" + h.IP,
 		fmt.Sprintf("--port=%d", h.cluster.Port),
 		fmt.Sprintf("--server-id=%d", h.ServerID),
-		fmt.Sprintf("--read-only=%s", onOff(!isMaster && h.successor == nil)),
+		fmt.Sprintf("--read-only=%s", onOff(!isMaster && h.handover == nil)),
 		"--socket=mysql.sock", // in the data directory, whose full path may be too long for a socket
 		"--pid-file=mysql.pid", "--tmpdir=" + h.dir, "--secure-file-priv=" + h.dir,
 		"--skip-name-resolve", "--init-file=" + initFile,

@@ -31,6 +31,8 @@ type Lab struct {
 	DNS      *DNS
 	Broker   *Broker
 	Worker   *Worker
+	// Binary is the path of the daemon that StartWithDaemon has built.
+	Binary string
 
 	dir      string
 	cache    *install.Cache

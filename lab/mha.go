@@ -69,7 +69,7 @@ func (c *Cluster) MHASwitch(ctx context.Context, to *Host) error {
 	if err := m.process.wait(ctx); err != nil {
 		return err
 	}
-	old.setSuccessor(nil)
+	old.setHandover(nil)
 	return nil
 }
 

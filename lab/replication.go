@@ -20,12 +20,6 @@ func (p position) before(other position) bool {
 	return p.file < other.file || p.file == other.file && p.offset < other.offset
 }
 
-// handover is where a new master's binlog stood when it took over.
-type handover struct {
-	master *Host
-	at     position
-}
-
 // admin runs replication statements given in the old MASTER and SLAVE words.
 func (h *Host) admin(ctx context.Context, statements ...string) error {
 	var spelt []string
@@ -130,7 +124,7 @@ func (h *Host) PurgeBinlogs(ctx context.Context) error {
 // follow makes the host a read-only replica of source. With GTID it needs no file and offset.
 func (h *Host) follow(ctx context.Context, source *Host, from position) error {
 	h.mu.Lock()
-	successor := h.successor
+	handover := h.handover
 	h.mu.Unlock()
 
 	statements := []string{"SET GLOBAL read_only=ON", "STOP SLAVE"}
@@ -141,8 +135,8 @@ func (h *Host) follow(ctx context.Context, source *Host, from position) error {
 		change += fmt.Sprintf(", MASTER_LOG_FILE='%s', MASTER_LOG_POS=%d", from.file, from.offset)
 	case h.dialect.MariaDB:
 		change += ", MASTER_USE_GTID=slave_pos"
-		if successor != nil { // what a host wrote as the master is not in its replica position
-			statements = append(statements, fmt.Sprintf("SET GLOBAL gtid_slave_pos='%s'", successor.at.gtids))
+		if handover != nil { // what a host wrote as the master is not in its replica position
+			statements = append(statements, fmt.Sprintf("SET GLOBAL gtid_slave_pos='%s'", handover.gtids))
 		}
 	default:
 		change += ", MASTER_AUTO_POSITION=1"
@@ -153,16 +147,16 @@ func (h *Host) follow(ctx context.Context, source *Host, from position) error {
 	if err := h.admin(ctx, append(statements, change, "START SLAVE")...); err != nil {
 		return err
 	}
-	h.setSuccessor(nil)
+	h.setHandover(nil)
 	return h.waitReplica(ctx, "connect to "+source.IP, func(status row) (bool, error) {
 		return receiving(status) && status["Slave_SQL_Running"] == "Yes", nil
 	})
 }
 
-func (h *Host) setSuccessor(successor *handover) {
+func (h *Host) setHandover(at *position) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.successor = successor
+	h.handover = at
 }
 
 // waitReplica polls the replica status, and gives up when an error has stopped a thread.

@@ -38,19 +38,15 @@ type demo struct {
 
 func run(ctx context.Context) error {
 	fmt.Println("Building cdcwatch, and starting Kafka and Kafka Connect on loopback...")
-	servers, err := lab.Start(ctx, lab.Options{Versions: lab.VersionsFromEnv(), Progress: os.Stdout})
+	servers, err := lab.StartWithDaemon(ctx, os.Stdout)
 	if err != nil {
 		return err
 	}
 	defer servers.Close()
-	binary, err := servers.Build(ctx)
-	if err != nil {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	d := &demo{}
-	if err := d.start(ctx, servers, binary); err != nil {
+	if err := d.start(ctx, servers); err != nil {
 		return err
 	}
 	writer := d.cluster.StartWriter(lab.WriterOptions{})
@@ -71,14 +67,14 @@ func run(ctx context.Context) error {
 	return err
 }
 
-func (d *demo) start(ctx context.Context, servers *lab.Lab, binary string) (err error) {
+func (d *demo) start(ctx context.Context, servers *lab.Lab) (err error) {
 	if d.cluster, err = servers.NewCluster(ctx, lab.ClusterOptions{Name: "orders"}); err != nil {
 		return err
 	}
 	if d.connector, err = servers.Worker.NewConnector(ctx, d.cluster, lab.ConnectorOptions{Name: "orders-cdc"}); err != nil {
 		return err
 	}
-	if d.watch, err = d.cluster.NewWatch(lab.WatchOptions{Binary: binary, Mode: "heal"}); err != nil {
+	if d.watch, err = d.cluster.NewWatch(lab.WatchOptions{Binary: servers.Binary, Mode: "heal"}); err != nil {
 		return err
 	}
 	if err := d.watch.Start(ctx); err != nil {

@@ -88,7 +88,7 @@ func startFleet(b *testing.B, n int) *lab.Watch {
 	need(b, err)
 	connect := httptest.NewServer(standIn(cluster, n, executed, author.HistoryTopic))
 	b.Cleanup(connect.Close)
-	watch, err := cluster.NewWatch(lab.WatchOptions{Binary: shared.binary, Mode: "observe", Worker: &lab.Worker{URL: connect.URL}})
+	watch, err := cluster.NewWatch(lab.WatchOptions{Binary: shared.Binary, Mode: "observe", Worker: &lab.Worker{URL: connect.URL}})
 	need(b, err)
 	need(b, watch.Start(ctx))
 	need(b, watch.WaitReport(ctx, "all to be attached", func(report model.Report) error {

@@ -25,7 +25,7 @@ func (s *stage) losesSilently(control *lab.Connector, host *lab.Host, skipped []
 	s.check(control.WaitStreaming(s.ctx, host))
 	s.write(s.Master(), 1, control)
 	audit, status := must(control.Audit(s.ctx))(s), must(control.Status(s.ctx))(s)
-	if !slices.Equal(audit.Lost, skipped) || status.Task != lab.Running {
+	if !slices.Equal(audit.Lost, skipped) || status.Task != model.Running {
 		s.Fatalf("after a plain restart the task is %s and lost %v, want RUNNING and %v lost", status.Task, audit.Lost, skipped)
 	}
 }

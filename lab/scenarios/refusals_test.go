@@ -30,7 +30,7 @@ func (s *stage) fails(control *lab.Connector) {
 	s.check(control.RestartTask(s.ctx))
 	s.until("the plain restart to fail", func() (bool, error) {
 		status, err := control.Status(s.ctx)
-		return status.Task == lab.Failed, err
+		return status.Task == model.Failed, err
 	})
 }
 
@@ -59,7 +59,7 @@ func (s *stage) fenced(connector *lab.Connector, gate model.Gate) {
 	s.Helper()
 	s.post("event", model.Fenced, connector.Name)
 	s.finding(model.LeftStopped, connector.Name, "cdcwatch move --waive")
-	if status := must(connector.Status(s.ctx))(s); status.Connector != lab.Stopped {
+	if status := must(connector.Status(s.ctx))(s); status.Connector != model.Stopped {
 		s.Fatalf("the connector is %s, want STOPPED", status.Connector)
 	}
 	s.refuses(connector, gate)

@@ -21,7 +21,6 @@ import (
 // shared is started once, because a broker and a worker take longer than most scenarios.
 var shared struct {
 	*lab.Lab
-	binary string
 	// brisk is a worker that commits offsets every second, for scenarios that need one committed.
 	brisk func() (*lab.Worker, error)
 }
@@ -35,13 +34,10 @@ func TestMain(m *testing.M) {
 
 func run(m *testing.M) (err error) {
 	ctx := context.Background()
-	if shared.Lab, err = lab.Start(ctx, lab.Options{Versions: lab.VersionsFromEnv(), Progress: os.Stderr}); err != nil {
+	if shared.Lab, err = lab.StartWithDaemon(ctx, os.Stderr); err != nil {
 		return err
 	}
 	defer shared.Close()
-	if shared.binary, err = shared.Build(ctx); err != nil {
-		return err
-	}
 	shared.brisk = sync.OnceValues(func() (*lab.Worker, error) {
 		return shared.StartWorker(ctx, lab.WorkerOptions{FlushInterval: time.Second})
 	})
@@ -122,7 +118,7 @@ func (s *stage) onReplica() *lab.Connector {
 // configure prepares cdcwatch without starting it.
 func (s *stage) configure(options lab.WatchOptions) {
 	s.Helper()
-	options.Binary, options.Worker, options.Mode = shared.binary, s.worker, cmp.Or(options.Mode, "heal")
+	options.Binary, options.Worker, options.Mode = shared.Binary, s.worker, cmp.Or(options.Mode, "heal")
 	s.watch = must(s.NewWatch(options))(s)
 }
 

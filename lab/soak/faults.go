@@ -16,8 +16,7 @@ type fault struct {
 }
 
 func (s *site) pickFault() fault {
-	var bag []fault
-	for _, f := range []fault{
+	faults := []fault{
 		{"switch", 5, s.plannedSwitch},
 		{"master crash", 4, func(ctx context.Context) error { return s.failOver(ctx, (*lab.Host).Kill) }},
 		{"master crash, ahead", 3, s.crashAhead},
@@ -26,7 +25,12 @@ func (s *site) pickFault() fault {
 		{"name moves to lagging host", 3, s.lag},
 		{"killed dump threads", 2, s.killThreads},
 		{"kill -9 of cdcwatch", 2, s.killDaemon},
-	} {
+	}
+	if !s.gtid {
+		faults = append(faults, fault{"binlog rotation", 4, s.rotate})
+	}
+	var bag []fault
+	for _, f := range faults {
 		bag = append(bag, slices.Repeat([]fault{f}, f.weight)...)
 	}
 	return bag[s.random.IntN(len(bag))]
@@ -102,23 +106,18 @@ func (s *site) killDaemon(ctx context.Context) error {
 	return s.watch.Start(ctx)
 }
 
-// repair brings a lost host back: as it is, or rebuilt if it holds what the master does not.
-func (s *site) repair(ctx context.Context) error {
+// rotate lets the hosts' file numbers drift apart, so that a move can lead to a lower one or a higher.
+func (s *site) rotate(ctx context.Context) error {
+	return s.pick(s.others()).Rotate(ctx, 1+s.random.IntN(4))
+}
+
+// restore brings the lost hosts back.
+func (s *site) restore(ctx context.Context) error {
 	for _, host := range s.Hosts {
 		if host.Live() {
 			continue
 		}
-		host.Kill()
-		if err := host.Start(ctx, "--read-only=ON"); err != nil {
-			return err
-		}
-		diverged, err := s.Diverged(ctx, host)
-		if err == nil && diverged {
-			err = s.Rebuild(ctx, host)
-		} else if err == nil {
-			err = s.Rejoin(ctx, host)
-		}
-		if err != nil {
+		if err := s.Restore(ctx, host); err != nil {
 			return err
 		}
 	}

@@ -20,33 +20,30 @@ func main() {
 	faults := flag.Int("faults", 200, "the number of faults in all")
 	clusters := flag.Int("clusters", 4, "the number of clusters that take them, side by side on one worker")
 	seed := flag.Uint64("seed", 1, "chooses the faults")
+	gtid := flag.Bool("gtid", true, "with -gtid=false the hosts replicate by file and position, and cdcwatch is in repair mode")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	began := time.Now()
-	err := run(ctx, *faults, max(*clusters, 1), *seed)
+	err := run(ctx, *faults, max(*clusters, 1), *seed, *gtid)
 	stop()
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "soak with seed %d: %v\n", *seed, err)
+		fmt.Fprintf(os.Stderr, "soak with -seed %d -gtid=%t: %v\n", *seed, *gtid, err)
 		os.Exit(1)
 	}
-	fmt.Printf("%d faults with seed %d in %s: no row lost, no connector left stopped\n", *faults, *seed, time.Since(began).Round(time.Second))
+	fmt.Printf("%d faults with -seed %d -gtid=%t in %s: no row lost, no connector left stopped\n", *faults, *seed, *gtid, time.Since(began).Round(time.Second))
 }
 
-func run(ctx context.Context, faults, clusters int, seed uint64) error {
-	servers, err := lab.Start(ctx, lab.Options{Versions: lab.VersionsFromEnv(), Progress: os.Stdout})
+func run(ctx context.Context, faults, clusters int, seed uint64, gtid bool) error {
+	servers, err := lab.StartWithDaemon(ctx, os.Stdout)
 	if err != nil {
 		return err
 	}
 	defer servers.Close()
-	binary, err := servers.Build(ctx)
-	if err != nil {
-		return err
-	}
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range clusters {
-		s := &site{name: fmt.Sprintf("site%d", i+1), random: rand.New(rand.NewPCG(seed, uint64(i)))}
+		s := &site{name: fmt.Sprintf("site%d", i+1), gtid: gtid, random: rand.New(rand.NewPCG(seed, uint64(i)))}
 		group.Go(func() error {
-			err := s.run(ctx, servers, binary, (faults+clusters-1-i)/clusters)
+			err := s.run(ctx, servers, (faults+clusters-1-i)/clusters)
 			if err != nil && ctx.Err() == nil {
 				return fmt.Errorf("%s: %w\n%s", s.name, err, s.logTail())
 			}

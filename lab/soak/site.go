@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"cdcwatch/lab"
+	"cdcwatch/monitor/model"
 )
 
 // recovery bounds one fault and its healing. A frozen master costs half a minute.
@@ -20,6 +21,7 @@ const recovery = 3 * time.Minute
 type site struct {
 	*lab.Cluster
 	name       string
+	gtid       bool
 	random     *rand.Rand
 	watch      *lab.Watch
 	connectors []*lab.Connector
@@ -28,8 +30,8 @@ type site struct {
 	logs    string
 }
 
-func (s *site) run(ctx context.Context, servers *lab.Lab, binary string, faults int) error {
-	if err := s.start(ctx, servers, binary); err != nil {
+func (s *site) run(ctx context.Context, servers *lab.Lab, faults int) error {
+	if err := s.start(ctx, servers); err != nil {
 		return err
 	}
 	writer := s.StartWriter(lab.WriterOptions{Mixed: true, Seed: s.random.Uint64(), Interval: 100 * time.Millisecond})
@@ -49,13 +51,17 @@ func (s *site) run(ctx context.Context, servers *lab.Lab, binary string, faults 
 	return nil
 }
 
-func (s *site) start(ctx context.Context, servers *lab.Lab, binary string) (err error) {
-	if s.Cluster, err = servers.NewCluster(ctx, lab.ClusterOptions{Name: s.name, Hosts: 3}); err != nil {
+func (s *site) start(ctx context.Context, servers *lab.Lab) (err error) {
+	if s.Cluster, err = servers.NewCluster(ctx, lab.ClusterOptions{Name: s.name, Hosts: 3, NoGTID: !s.gtid}); err != nil {
 		return err
 	}
 	s.replica = s.Hosts[1]
+	mode := "heal"
+	if !s.gtid {
+		mode = "repair" // a move has to rewrite the offset
+	}
 	s.watch, err = s.NewWatch(lab.WatchOptions{
-		Binary: binary, Mode: "heal", ListHosts: true, ConnectYAML: []string{"name_cache: 0s"},
+		Binary: servers.Binary, Mode: mode, ListHosts: true, ConnectYAML: []string{"name_cache: 0s"},
 		ExtraYAML: "moves: {budget: 100}", // faults come far faster than the default budget expects
 	})
 	if err != nil {
@@ -102,7 +108,7 @@ func (s *site) suffer(ctx context.Context, f fault) error {
 			return err
 		}
 	}
-	return errors.Join(s.healed(ctx), s.repair(ctx))
+	return errors.Join(s.healed(ctx), s.restore(ctx))
 }
 
 // audit checks that replaying the connector's topic gives the master's table, and that any phantom was reported.
@@ -120,7 +126,7 @@ func (s *site) audit(ctx context.Context, connector *lab.Connector) error {
 		return fmt.Errorf("the rows %v differ from the master's", audit.Wrong)
 	case len(audit.Phantom) > 0 && !reported:
 		return errors.New("its phantom rows were never reported")
-	case status.Task != lab.Running:
+	case status.Task != model.Running:
 		return fmt.Errorf("it ended as %+v", status)
 	}
 	return nil
