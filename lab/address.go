@@ -14,6 +14,7 @@ const (
 	servicePort = 23307
 	// Kafka refuses two listeners on one port, even on different addresses.
 	controllerPort = 23308
+	sshPort        = 23309
 )
 
 // randomSubnet returns "127.a.b." clear of 127.0.x.x, where the system's own services listen.

@@ -19,7 +19,7 @@ const (
 	MonitorPassword = "cdcwatch-secret"
 )
 
-// NoGrants, as MonitorGrants, leaves the daemon only what it cannot do without. It is MySQL's word for none.
+// NoGrants is MySQL's word for none. As MonitorGrants it leaves the daemon only what it cannot do without.
 const NoGrants = "USAGE"
 
 const (

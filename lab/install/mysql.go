@@ -12,7 +12,10 @@ import (
 // MariaDB stands for MariaDB where a MySQL version is asked for.
 const MariaDB = "mariadb"
 
-const defaultMySQL = "8.0.33"
+const (
+	defaultMySQL     = "8.0.33"
+	micromambaRemedy = "conda install --channel conda-forge micromamba"
+)
 
 // Server is an installed mysqld or mariadbd.
 type Server struct {
@@ -41,7 +44,7 @@ func (c *Cache) MySQL(ctx context.Context, version string) (Server, error) {
 	if strings.HasPrefix(version, "5.") {
 		spec = "mysql=" + version // the package was split in 8.0
 	}
-	prefix, err := c.conda(ctx, "mysql-"+version, "conda install --channel conda-forge micromamba", spec)
+	prefix, err := c.conda(ctx, "mysql-"+version, micromambaRemedy, spec)
 	if err != nil {
 		return Server{}, err
 	}
@@ -93,4 +96,13 @@ func describe(ctx context.Context, program Program) (Server, error) {
 	server.Major, _ = strconv.Atoi(match[2])
 	server.Minor, _ = strconv.Atoi(match[3])
 	return server, nil
+}
+
+// Clients returns the folder of a mysql and a mysqlbinlog that suit a server.
+func (c *Cache) Clients(ctx context.Context, server Server) (string, error) {
+	if beside := filepath.Join(server.Base, "bin"); exists(filepath.Join(beside, "mysqlbinlog")) {
+		return beside, nil
+	}
+	prefix, err := c.conda(ctx, "mysql-client-"+server.Version, micromambaRemedy, "mysql-client="+server.Version)
+	return filepath.Join(prefix, "bin"), err
 }
