@@ -18,15 +18,19 @@ const (
 	hurried = 40 * time.Millisecond
 	// saveEvery paces the saving of memory that is merely useful, such as a host's last reading.
 	saveEvery = 10 * time.Second
-	// settleRounds covers a single look's chain of questions: offset, then binlog or history, then the verdict.
-	settleRounds = 4
+	// settleRounds covers a single look's chain of questions: offset, history, binlogs of up to three hosts, then the verdict.
+	settleRounds = 7
+	// scanners bounds the binlog reads that one cluster gets at once.
+	scanners = 4
 )
 
 // cluster is the loop of one MySQL cluster. Only that loop touches its fields, except the atomic ones.
 type cluster struct {
-	monitor *Monitor
-	hosts   *hosts
-	memory  rules.Memory
+	monitor  *Monitor
+	hosts    *hosts
+	memory   rules.Memory
+	catalogs catalogs
+	scanners slots
 
 	connectors map[model.ConnectorID]*connectorState
 	// answers carries the outcome of each request back to the loop. inFlight counts those under way.
@@ -35,6 +39,8 @@ type cluster struct {
 	commands chan pendingCommand
 	pending  []pendingCommand
 
+	// lookBegan is when the single look that is under way began. It checks each catalog once.
+	lookBegan  time.Time
 	saved      time.Time
 	storeFault *model.Fault
 	decision   atomic.Pointer[rules.Decision]
@@ -52,13 +58,16 @@ func newCluster(m *Monitor, settings configs.Cluster) *cluster {
 		names: map[string]*probe[model.Resolution]{}, servers: map[string]*server{},
 	}
 	h.trusted.Store(&[]string{})
-	return &cluster{monitor: m, hosts: h, connectors: map[model.ConnectorID]*connectorState{}, answers: make(chan func(), 64), commands: make(chan pendingCommand)}
+	return &cluster{
+		monitor: m, hosts: h, catalogs: catalogs{h, map[model.HostID]*catalogReader{}}, scanners: make(slots, scanners),
+		connectors: map[model.ConnectorID]*connectorState{}, answers: make(chan func(), 64), commands: make(chan pendingCommand),
+	}
 }
 
 func (c *cluster) key() string { return "cluster/" + c.hosts.policy.Name }
 
 func (c *cluster) run(ctx context.Context) {
-	defer c.hosts.close()
+	defer c.close()
 	for ctx.Err() == nil {
 		d := c.decision.Load()
 		if c.monitor.draining.Load() && !d.Moving {
@@ -72,6 +81,23 @@ func (c *cluster) run(ctx context.Context) {
 		c.step(ctx, glance)
 	}
 	c.save(&rules.Decision{})
+}
+
+func (c *cluster) close() {
+	c.hosts.close()
+	c.catalogs.close()
+}
+
+// beside runs a question beside the loop. What it returns records the answer, and is called by the loop.
+func (c *cluster) beside(ctx context.Context, ask func() (record func())) {
+	c.inFlight++
+	go func() {
+		record := ask()
+		select {
+		case c.answers <- func() { record(); c.inFlight-- }:
+		case <-ctx.Done():
+		}
+	}()
 }
 
 // wait takes in answers until the next look is due. In a hurry, any answer makes it due.
@@ -99,7 +125,10 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 		return // questions that were cut short say nothing about the servers
 	}
 	facts.Connectors, facts.Unlisted, facts.StoreFault = connectors, unlisted, c.storeFault
+	scope, captures := capturesOf(connectors)
+	facts.Catalogs = c.catalogs.facts(scope)
 	facts.Draining, facts.OrdersOnly = c.monitor.draining.Load(), c.monitor.ordersOnly
+	facts.Supposed = c.monitor.supposed
 	for _, command := range c.pending {
 		facts.Commands = append(facts.Commands, command.Command)
 	}
@@ -119,6 +148,13 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 			c.execute(ctx, request)
 		}
 	}
+	every := catalogEvery
+	if policy.OneLook {
+		every = time.Since(c.lookBegan)
+	} else if d.Hurry {
+		every = catalogHurried
+	}
+	c.refreshCatalogs(ctx, scope, captures, every)
 	c.decision.Store(&d)
 	for _, command := range c.pending {
 		if c.storeFault != nil {
@@ -135,6 +171,7 @@ func (c *cluster) save(d *rules.Decision) {
 
 // settle looks until the rules have nothing more to ask.
 func (c *cluster) settle(ctx context.Context) {
+	c.lookBegan = time.Now()
 	for round := range settleRounds {
 		c.memory.Ledger = ledger.Ledger{} // only the last verdict counts
 		if c.step(ctx, silence); c.inFlight == 0 || round == settleRounds-1 {

@@ -12,6 +12,7 @@ import (
 	"cdcwatch/kafka/debezium"
 	"cdcwatch/monitor/model"
 	"cdcwatch/mysql"
+	"cdcwatch/mysql/binlog"
 )
 
 const (
@@ -46,7 +47,7 @@ func (c *cluster) gatherConnectors() (connectors []model.ConnectorFacts, unliste
 				c.connectors[e.ID] = &connectorState{busy: map[model.RequestKind]bool{}}
 			}
 			s := c.connectors[e.ID]
-			s.entry, s.facts.Connector, s.facts.Policy, listed[e.ID] = e, e.Connector, e.policy, true
+			s.entry, s.facts.Connector, s.facts.Policy, s.facts.Listed, listed[e.ID] = e, e.Connector, e.policy, l.answered, true
 			s.offerStatus(model.Fact[model.Status]{Value: e.status, At: l.asked, Took: l.took, Fault: l.fault})
 			connectors = append(connectors, s.facts)
 		}
@@ -62,29 +63,26 @@ func (c *cluster) execute(ctx context.Context, request model.Request) {
 		return
 	}
 	s.busy[request.Kind], s.facts.Writing = true, s.facts.Writing || request.Kind.Writes()
-	c.inFlight++
-	call := call{entry: s.entry, hosts: c.hosts, worker: s.facts.Status.Value.Worker}
+	call := call{entry: s.entry, hosts: c.hosts, scanners: c.scanners, worker: s.facts.Status.Value.Worker, history: s.facts.History.Value}
 	_, call.name = request.Connector.Split()
-	go func() {
+	c.beside(ctx, func() func() {
 		record := call.run(ctx, request)
-		apply := func() {
+		return func() {
 			record(s)
 			delete(s.busy, request.Kind)
-			c.inFlight--
 		}
-		select {
-		case c.answers <- apply:
-		case <-ctx.Done():
-		}
-	}()
+	})
 }
 
 // call is one request with all that it needs, so that it touches nothing of the loop's.
 type call struct {
 	*entry
-	hosts  *hosts
-	name   string
-	worker string
+	hosts    *hosts
+	scanners slots
+	name     string
+	worker   string
+	// history is the last fold.
+	history model.History
 }
 
 func timed[T any](ask func() (T, error)) model.Fact[T] {
@@ -104,12 +102,12 @@ func (c call) run(ctx context.Context, request model.Request) func(*connectorSta
 			recordStatus(s)
 			s.facts.Offset = offset
 		}
-	case model.ProbeHistory:
-		state := askHistory(ctx, c, probeTimeout, func(ctx context.Context, topic broker.Topic) (model.TopicState, error) { return topic.State(ctx) })
-		return func(s *connectorState) { s.facts.HistoryState = state }
 	case model.ReadHistory:
-		history := askHistory(ctx, c, historyTimeout, readHistory)
-		return func(s *connectorState) { s.facts.History = history }
+		state, history := c.readHistory(ctx, request.Settings.Topic)
+		return func(s *connectorState) { s.facts.HistoryState, s.facts.History = state, history }
+	case model.ScanBinlogs:
+		scans := c.scan(ctx, request.Scans)
+		return func(s *connectorState) { s.facts.Scans = s.facts.Scans.With(scans) }
 	case model.ProbeWorker:
 		worker := timed(func() (string, error) { return c.worker, connect.DialWorker(ctx, c.worker) })
 		return func(s *connectorState) { s.facts.Worker = worker }
@@ -117,10 +115,7 @@ func (c call) run(ctx context.Context, request model.Request) func(*connectorSta
 		walks := timed(func() ([]model.Walk, error) { return c.walk(ctx, request.Walks), nil })
 		return func(s *connectorState) { s.facts.Walks = walks }
 	default:
-		reply := timed(func() (time.Time, error) {
-			err := c.write(ctx, request)
-			return time.Now(), err
-		})
+		reply := timed(func() (struct{}, error) { return struct{}{}, c.write(ctx, request) })
 		return func(s *connectorState) { s.facts.Reply, s.facts.Writing = reply, false }
 	}
 }
@@ -148,28 +143,45 @@ func (c call) readOffset(ctx context.Context) model.Fact[model.Offset] {
 	})
 }
 
-func askHistory[T any](ctx context.Context, c call, timeout time.Duration, ask func(context.Context, broker.Topic) (T, error)) model.Fact[T] {
-	topic := broker.Topic{Brokers: c.connect.settings.Kafka.Brokers, Name: c.HistoryTopic, Access: c.connect.kafka}
+// readHistory reads only the records that are new since the last fold. The fold names its topic also after a fault.
+func (c call) readHistory(ctx context.Context, name string) (state model.Fact[model.TopicState], history model.Fact[model.History]) {
+	topic := broker.Topic{Brokers: c.connect.settings.Kafka.Brokers, Name: name, Access: c.connect.kafka}
 	if len(topic.Brokers) == 0 {
 		topic.Brokers = c.HistoryBrokers
 	}
+	connector := c.Connector
+	connector.HistoryTopic = name
 	defer c.connect.topicReaders.take()()
-	return timed(func() (none T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+	defer cancel()
+	history = timed(func() (fold model.History, err error) {
 		if topic.Name == "" || len(topic.Brokers) == 0 {
-			return none, errors.New("its config names no schema history topic and brokers that cdcwatch can use")
+			return fold, errors.New("its config names no schema history topic and brokers that cdcwatch can use")
 		}
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		return ask(ctx, topic)
+		err = topic.Look(ctx, func(found model.TopicState, records broker.Records) (err error) {
+			state.Value = found
+			fold, err = debezium.FoldHistory(c.history, connector, found, records)
+			return err
+		})
+		return fold, err
 	})
+	if history.Fault != nil {
+		// The next read goes on from the last fold.
+		if history.Value = c.history; c.history.Topic != name {
+			history.Value = model.History{Topic: name}
+		}
+	}
+	state.At, state.Took, state.Fault = history.At, history.Took, history.Fault
+	return state, history
 }
 
-func readHistory(ctx context.Context, topic broker.Topic) (records []model.HistoryRecord, err error) {
-	err = topic.Read(ctx, func(value []byte) (err error) {
-		records, err = debezium.AppendHistory(records, value)
-		return err
-	})
-	return records, err
+func (c call) scan(ctx context.Context, queries []model.ScanQuery) (scans model.Scans) {
+	for _, query := range queries {
+		release := c.scanners.take()
+		scans = append(scans, timed(func() (model.Scan, error) { return binlog.Scan(ctx, c.hosts.binlogFor(query), query, c.Captures) }))
+		release()
+	}
+	return scans
 }
 
 // walk leaves a walk undone where it fails, as without the optional grant: it then rules nothing out.
@@ -192,10 +204,29 @@ func (c call) write(ctx context.Context, request model.Request) error {
 		return client.Resume(ctx, c.name)
 	case model.RestartTask:
 		return client.RestartTask(ctx, c.name)
+	case model.EditConfig:
+		return c.editConfig(ctx, request.Settings)
 	}
 	offset, err := debezium.EncodeOffset(request.Offset)
 	if err != nil {
 		return err
 	}
 	return client.WriteOffset(ctx, c.name, offset)
+}
+
+// editConfig starts from the config as it is now, since Connect takes only a whole one.
+func (c call) editConfig(ctx context.Context, settings model.HistorySettings) error {
+	defer c.connect.listSoon()
+	current, err := c.connect.client.Config(ctx, c.name)
+	if err != nil {
+		return &model.Fault{Kind: model.Busy, Text: err.Error()} // nothing was changed
+	}
+	config := debezium.Config(current)
+	if config.RestDigest() != c.RestDigest || config.Settings() != c.Settings {
+		return &model.Fault{Kind: model.Busy, Text: "its config has just been edited"}
+	}
+	if fault := model.FaultOf(c.connect.client.SetConfig(ctx, c.name, config.With(settings))); fault != nil {
+		return &model.Fault{Kind: fault.Kind, Text: config.Redact(fault.Text)}
+	}
+	return nil
 }

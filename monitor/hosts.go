@@ -13,6 +13,7 @@ import (
 	"cdcwatch/monitor/rules"
 	"cdcwatch/monitor/rules/topology"
 	"cdcwatch/mysql"
+	"cdcwatch/mysql/binlog"
 )
 
 const (
@@ -22,6 +23,8 @@ const (
 	holdLogin = time.Hour
 	// discoveries bounds how many steps from name to host to its source one look follows.
 	discoveries = 6
+	// dumpLife outlasts the longest binlog read.
+	dumpLife = 90 * time.Second
 )
 
 // hosts looks at one cluster's names and servers.
@@ -35,6 +38,13 @@ type hosts struct {
 	// territory and trusted are read by other goroutines.
 	territory atomic.Pointer[rules.Territory]
 	trusted   atomic.Pointer[[]string]
+	// dumps holds the ownDump of each recent binlog read. A connector may share cdcwatch's MySQL user.
+	dumps sync.Map
+}
+
+type ownDump struct {
+	host model.HostID
+	id   uint64
 }
 
 type server struct {
@@ -140,6 +150,14 @@ func (h *hosts) loginAt(address string) mysql.Login {
 	return login
 }
 
+func (h *hosts) binlogFor(query model.ScanQuery) binlog.Source {
+	login := h.loginAt(query.Address)
+	return binlog.Source{User: login.User, Password: login.Password, TLS: login.TLS, Announce: func(id uint64) {
+		h.dumps.Store(ownDump{query.From.Host, id}, true)
+		time.AfterFunc(dumpLife, func() { h.dumps.Delete(ownDump{query.From.Host, id}) })
+	}}
+}
+
 func (h *hosts) askServer(ctx context.Context, questions *sync.WaitGroup, address string, users []string, mayMove bool) {
 	if h.servers[address] == nil {
 		h.servers[address] = &server{client: mysql.NewClient(address, h.loginAt(address))}
@@ -148,7 +166,14 @@ func (h *hosts) askServer(ctx context.Context, questions *sync.WaitGroup, addres
 	if mayMove {
 		maxAge = relogin
 	}
-	s.start(ctx, questions, func(ctx context.Context) (model.Server, error) { return s.client.Read(ctx, users, maxAge) })
+	s.start(ctx, questions, func(ctx context.Context) (model.Server, error) {
+		server, err := s.client.Read(ctx, users, maxAge)
+		server.Threads = slices.DeleteFunc(server.Threads, func(t model.Thread) bool {
+			_, own := h.dumps.Load(ownDump{server.ID, t.ID})
+			return own && t.User == h.login.User
+		})
+		return server, err
+	})
 }
 
 func (h *hosts) keepOnly(wanted round) {

@@ -43,6 +43,8 @@ type connectCluster struct {
 	kafka    broker.Access
 
 	offsetReaders, topicReaders slots
+	// edited asks for a listing at once.
+	edited chan struct{}
 
 	versions   connect.Versions
 	versionsAt time.Time
@@ -55,11 +57,12 @@ type connectCluster struct {
 
 // listing is one answer to "which connectors are there?". After a fault it keeps the last known entries.
 type listing struct {
-	asked     time.Time
-	took      time.Duration
-	fault     *model.Fault
-	byName    map[string]*entry
-	byCluster map[string][]*entry
+	// answered is when the last question that got an answer was asked.
+	asked, answered time.Time
+	took            time.Duration
+	fault           *model.Fault
+	byName          map[string]*entry
+	byCluster       map[string][]*entry
 }
 
 // entry is one listed connector. It is not changed once published.
@@ -84,7 +87,7 @@ func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, e
 	if err != nil {
 		return nil, fmt.Errorf("connect %s: kafka: %w", settings.Name, err)
 	}
-	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, offsetReaders: make(slots, readers), topicReaders: make(slots, readers)}
+	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, offsetReaders: make(slots, readers), topicReaders: make(slots, readers), edited: make(chan struct{}, 1)}
 	c.listing.Store(&listing{})
 	return c, nil
 }
@@ -95,22 +98,31 @@ func (c *connectCluster) run(ctx context.Context) {
 	for ticks := time.Tick(listEvery); ; {
 		select {
 		case <-ticks:
-			c.list(ctx)
+		case <-c.edited:
 		case <-ctx.Done():
 			return
 		}
+		c.list(ctx)
+	}
+}
+
+func (c *connectCluster) listSoon() {
+	select {
+	case c.edited <- struct{}{}:
+	default:
 	}
 }
 
 func (c *connectCluster) list(ctx context.Context) {
 	last := c.listing.Load()
-	next := &listing{asked: time.Now(), byName: last.byName, byCluster: last.byCluster}
+	next := &listing{asked: time.Now(), answered: last.answered, byName: last.byName, byCluster: last.byCluster}
 	connectors, err := c.client.List(ctx)
 	next.took, next.fault = time.Since(next.asked), model.FaultOf(err)
 	if ctx.Err() != nil && !last.asked.IsZero() {
 		return
 	}
 	if err == nil {
+		next.answered = next.asked
 		c.readVersions(ctx)
 		next.byName = c.describe(connectors, last)
 		next.byCluster = c.match(ctx, next.byName)

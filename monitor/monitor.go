@@ -43,6 +43,7 @@ type Monitor struct {
 	journal Journal
 	// ordersOnly keeps heal mode from moving anything unasked.
 	ordersOnly bool
+	supposed   *model.Command
 	draining   atomic.Bool
 }
 
@@ -125,7 +126,7 @@ func (m *Monitor) Look(ctx context.Context) model.Report {
 // Close ends the connections that looks have opened.
 func (m *Monitor) Close() {
 	for _, c := range m.clusters {
-		c.hosts.close()
+		c.close()
 	}
 }
 
@@ -165,8 +166,16 @@ func (m *Monitor) Command(ctx context.Context, command model.Command) error {
 			return c.command(ctx, command)
 		}
 	}
-	return fmt.Errorf("no watched connector is called %q, or its Connect cluster does not answer; cdcwatch check says which", command.Name)
+	return NoSuchConnector(command.Name)
 }
+
+// NoSuchConnector is the error for a name that no cluster knows.
+func NoSuchConnector(name string) error {
+	return fmt.Errorf("no watched connector is called %q, or its Connect cluster does not answer; cdcwatch check says which", name)
+}
+
+// Suppose has single looks ask the gates as that command's move would.
+func (m *Monitor) Suppose(command model.Command) { m.supposed = &command }
 
 // record logs a decision's changes, and stores memory with them.
 func (m *Monitor) record(key string, memory any, d *rules.Decision) error {

@@ -10,6 +10,8 @@ type dialect struct {
 	mariaDB bool
 	// reading asks for the variables, the binlog position and the replication links, in that order.
 	reading string
+	// marking asks only for the identity and GTIDs, and the binlog position.
+	marking string
 }
 
 func dialectOf(version string) dialect {
@@ -30,20 +32,19 @@ func dialectOf(version string) dialect {
 		"IS_USED_LOCK('MHA_Master_High_Availability_Failover') AS mha_switching",
 	}
 	if strings.Contains(version, "MariaDB") {
-		variables = append(variables,
-			"@@global.server_id AS id", "'ON' AS gtid_mode", "@@global.gtid_binlog_state AS executed", "@@global.gtid_slave_pos AS applied",
+		const marking = "@@global.server_id AS id, 'ON' AS gtid_mode, @@global.gtid_binlog_state AS executed; SHOW MASTER STATUS"
+		variables = append(variables, "@@global.gtid_slave_pos AS applied",
 			"@@global.log_slave_updates AS logs_replicated", "@@global.expire_logs_days * 86400 AS expiry",
 			"@@global.binlog_annotate_row_events AND @@global.replicate_annotate_row_events AS query_text", "1 AS in_order")
-		return dialect{true, "SELECT " + strings.Join(variables, ", ") + "; SHOW MASTER STATUS; SHOW ALL SLAVES STATUS"}
+		return dialect{true, "SELECT " + strings.Join(variables, ", ") + ", " + marking + "; SHOW ALL SLAVES STATUS", "SELECT " + marking}
 	}
 	replica := pick(80026, "replica", "slave")
-	variables = append(variables,
-		"@@global.server_uuid AS id", "@@global.gtid_mode AS gtid_mode", "@@global.gtid_executed AS executed", "@@global.gtid_purged AS purged",
+	marking := "@@global.server_uuid AS id, @@global.gtid_mode AS gtid_mode, @@global.gtid_executed AS executed; " + pick(80200, "SHOW BINARY LOG STATUS", "SHOW MASTER STATUS")
+	variables = append(variables, "@@global.gtid_purged AS purged",
 		"@@global.log_"+replica+"_updates AS logs_replicated",
 		pick(80001, "@@global.binlog_expire_logs_seconds", "@@global.expire_logs_days * 86400")+" AS expiry",
 		"@@global.binlog_rows_query_log_events AS query_text",
 		pick(80014, "@@global.binlog_row_event_max_size", "8192")+" AS event_size",
 		fmt.Sprintf("@@global.%[1]s_parallel_workers < 2 OR @@global.%[1]s_preserve_commit_order AS in_order", replica))
-	return dialect{false, fmt.Sprintf("SELECT %s; %s; %s", strings.Join(variables, ", "),
-		pick(80200, "SHOW BINARY LOG STATUS", "SHOW MASTER STATUS"), pick(80022, "SHOW REPLICA STATUS", "SHOW SLAVE STATUS"))}
+	return dialect{false, fmt.Sprintf("SELECT %s, %s; %s", strings.Join(variables, ", "), marking, pick(80022, "SHOW REPLICA STATUS", "SHOW SLAVE STATUS")), "SELECT " + marking}
 }

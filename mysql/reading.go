@@ -85,6 +85,8 @@ func linkOf(r row) (link model.Link, err error) {
 		Connected: receiver == "Yes", Receiving: receiver != "No",
 		Applying: r.text("Replica_SQL_Running", "Slave_SQL_Running") == "Yes",
 		Lag:      r.seconds("Seconds_Behind_Source", "Seconds_Behind_Master"),
+		Received: model.Position{File: r.text("Source_Log_File", "Master_Log_File"), Pos: r.number("Read_Source_Log_Pos", "Read_Master_Log_Pos")},
+		Applied:  model.Position{File: r.text("Relay_Source_Log_File", "Relay_Master_Log_File"), Pos: r.number("Exec_Source_Log_Pos", "Exec_Master_Log_Pos")},
 	}
 	if link.SourceID == "0" {
 		link.SourceID = ""

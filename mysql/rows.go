@@ -21,8 +21,8 @@ type row struct {
 }
 
 // query returns the answers that came before an error along with it.
-func (s *session) query(ctx context.Context, statements string) (all results, err error) {
-	rows, err := s.conn.QueryContext(ctx, statements)
+func (s *session) query(ctx context.Context, statements string, arguments ...any) (all results, err error) {
+	rows, err := s.conn.QueryContext(ctx, statements, arguments...)
 	if err != nil {
 		return nil, err
 	}

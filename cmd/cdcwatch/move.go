@@ -11,12 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cdcwatch/monitor"
 	"cdcwatch/monitor/model"
 	"cdcwatch/web"
 )
 
 func (a *app) moveCommand() *cobra.Command {
-	var dryRun bool
+	var dryRun, repair bool
 	var waived []string
 	cmd := &cobra.Command{
 		Use:   "move CONNECTOR",
@@ -25,7 +26,7 @@ func (a *app) moveCommand() *cobra.Command {
 			"Exit status: 0 moved, 1 not moved, 3 could not ask. With --dry-run: 0 safe, 1 not yet, 2 unsafe.",
 		Args: oneArgument("connector"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			command := model.Command{Kind: model.CommandMove, Name: args[0], Waive: make([]model.Gate, len(waived))}
+			command := model.Command{Kind: model.CommandMove, Name: args[0], Repair: repair, Waive: make([]model.Gate, len(waived))}
 			for i, name := range waived {
 				if err := command.Waive[i].UnmarshalText([]byte(name)); err != nil {
 					return fmt.Errorf("--waive: %w", err)
@@ -38,6 +39,7 @@ func (a *app) moveCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only ask the gates")
+	cmd.Flags().BoolVar(&repair, "repair", false, "also rebuild its schema history, which gives its config a new history topic")
 	cmd.Flags().StringSliceVar(&waived, "waive", nil, "pass over this `gate` for this move, at the risk that it names")
 	return cmd
 }
@@ -45,7 +47,7 @@ func (a *app) moveCommand() *cobra.Command {
 func findConnector(report model.Report, name string) (model.ConnectorReport, error) {
 	at := slices.IndexFunc(report.Connectors, func(c model.ConnectorReport) bool { return c.Name == name && c.Cluster != "" })
 	if at < 0 {
-		return model.ConnectorReport{}, fmt.Errorf("no watched connector is called %q, or its Connect cluster does not answer; cdcwatch check says which", name)
+		return model.ConnectorReport{}, monitor.NoSuchConnector(name)
 	}
 	return report.Connectors[at], nil
 }
@@ -56,11 +58,12 @@ func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command
 		return err
 	}
 	defer m.Close()
+	m.Suppose(command)
 	var c model.ConnectorReport
 	var verdicts model.Verdicts
 	code, err := patiently(func() (code int, err error) {
 		c, err = findConnector(m.Look(ctx), command.Name)
-		verdicts = c.Gates.Waive(command.Waive)
+		verdicts = c.Gates
 		return verdictCode(verdicts), err
 	})
 	if err != nil {
@@ -93,6 +96,9 @@ func move(ctx context.Context, out io.Writer, daemon *web.Client, command model.
 			return err
 		}
 		if last := c.LastMove; last != nil && last.Time.After(began) {
+			if last.Changed != "" {
+				_ = say(out, "%s: %s", c.Name, last.Changed) // the next line reports a broken output
+			}
 			if last.OK {
 				return say(out, "%s: moved: %s", c.Name, last.Summary)
 			}

@@ -66,36 +66,45 @@ func (t Topic) with(use func(*kafka.Client) error) error {
 	return nil
 }
 
-// Read passes each record's value to visit, from the first to the end that the topic had when Read began.
-func (t Topic) Read(ctx context.Context, visit func(value []byte) error) error {
-	return t.with(func(client *kafka.Client) error {
-		next, end, err := t.bounds(ctx, client)
-		for err == nil && next < end {
-			next, err = t.fetch(ctx, client, next, visit)
-		}
-		return err
-	})
-}
+// stateTimeout bounds the questions whose cost does not grow with the topic.
+const stateTimeout = 5 * time.Second
 
-// State reads no record, so its cost does not grow with the topic.
-func (t Topic) State(ctx context.Context) (state model.TopicState, err error) {
-	err = t.with(func(client *kafka.Client) error {
-		metadata, err := client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{t.Name}})
+// Records passes each record from an offset on to visit, up to the end that the topic had at the look.
+type Records func(from int64, visit func(offset int64, value []byte) error) error
+
+// Look gives use the topic's state, and a way to read its records on the same connection.
+func (t Topic) Look(ctx context.Context, use func(model.TopicState, Records) error) error {
+	return t.with(func(client *kafka.Client) error {
+		state, err := t.state(ctx, client)
 		if err != nil {
 			return err
 		}
-		for _, topic := range metadata.Topics {
-			if state.Missing = errors.Is(topic.Error, kafka.UnknownTopicOrPartition); state.Missing {
-				return nil
-			} else if topic.Error != nil {
-				return topic.Error
+		return use(state, func(next int64, visit func(int64, []byte) error) (err error) {
+			for err == nil && next < state.End {
+				next, err = t.fetch(ctx, client, next, visit)
 			}
-		}
-		if state.First, state.End, err = t.bounds(ctx, client); err == nil {
-			state.Expiring = t.expiring(ctx, client)
-		}
-		return err
+			return err
+		})
 	})
+}
+
+func (t Topic) state(ctx context.Context, client *kafka.Client) (state model.TopicState, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stateTimeout)
+	defer cancel()
+	metadata, err := client.Metadata(ctx, &kafka.MetadataRequest{Topics: []string{t.Name}})
+	if err != nil {
+		return state, err
+	}
+	for _, topic := range metadata.Topics {
+		if state.Missing = errors.Is(topic.Error, kafka.UnknownTopicOrPartition); state.Missing {
+			return state, nil
+		} else if topic.Error != nil {
+			return state, topic.Error
+		}
+	}
+	if state.First, state.End, err = t.bounds(ctx, client); err == nil {
+		state.Expiring = t.expiring(ctx, client)
+	}
 	return state, err
 }
 
@@ -133,7 +142,7 @@ func (t Topic) bounds(ctx context.Context, client *kafka.Client) (first, end int
 	return 0, 0, kafka.UnknownTopicOrPartition
 }
 
-func (t Topic) fetch(ctx context.Context, client *kafka.Client, from int64, visit func([]byte) error) (next int64, err error) {
+func (t Topic) fetch(ctx context.Context, client *kafka.Client, from int64, visit func(int64, []byte) error) (next int64, err error) {
 	answer, err := client.Fetch(ctx, &kafka.FetchRequest{Topic: t.Name, Offset: from, MinBytes: 1, MaxBytes: fetchBytes, MaxWait: time.Second})
 	if err != nil {
 		return from, err
@@ -153,7 +162,7 @@ func (t Topic) fetch(ctx context.Context, client *kafka.Client, from int64, visi
 		}
 		value, err := kafka.ReadAll(record.Value)
 		if err == nil {
-			err = visit(value)
+			err = visit(record.Offset, value)
 		}
 		if next = record.Offset + 1; err != nil {
 			return next, err

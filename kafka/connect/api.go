@@ -105,6 +105,22 @@ func (c *Client) WriteOffset(ctx context.Context, name string, offset Offset) er
 	return c.call(ctx, http.MethodPatch, path(name, "/offsets"), writeTimeout, body, nil)
 }
 
+// Config reads a connector's config, which holds passwords in clear.
+func (c *Client) Config(ctx context.Context, name string) (map[string]string, error) {
+	var config map[string]string
+	err := c.call(ctx, http.MethodGet, path(name, "/config"), queueTimeout, nil, &config)
+	return config, err
+}
+
+// SetConfig replaces a connector's config. A stopped connector stays stopped.
+func (c *Client) SetConfig(ctx context.Context, name string, config map[string]string) error {
+	body, err := json.Marshal(config)
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, http.MethodPut, path(name, "/config"), writeTimeout, body, nil)
+}
+
 // Stop removes the connector's task, which commits its last offset as it goes.
 func (c *Client) Stop(ctx context.Context, name string) error {
 	return c.call(ctx, http.MethodPut, path(name, "/stop"), writeTimeout, nil, nil)

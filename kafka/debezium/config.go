@@ -69,19 +69,20 @@ func (c Config) Describe(override Override) model.Connector {
 		Dials:    model.Endpoint(value("database.hostname", override.Hostname, ""), value("database.port", override.Port, model.DefaultPort)),
 		User:     value("database.user", override.User, ""),
 		ServerID: uint32(serverID), MariaDB: c.Class() == mariaDBClass, Digest: c.digest(),
+		RestDigest: c.RestDigest(), Settings: c.Settings(),
 
 		Prefix:          c.prefix(),
-		SnapshotMode:    strings.ToLower(cmp.Or(c.get("snapshot.mode"), "initial")),
+		SnapshotMode:    c.Settings().Mode(),
 		ServerHeartbeat: (keepalive * 8 / 10).Truncate(time.Millisecond),
 		StartDelay:      c.milliseconds("snapshot.delay.ms") + c.milliseconds("streaming.delay.ms"),
 		Heartbeats:      cmp.Or(c.get("heartbeat.interval.ms"), "0") != "0",
 		Sources:         c.sourceFilter(),
-		Databases:       c.nameFilter("database.include.list", "database.exclude.list"),
-		Tables:          c.nameFilter("table.include.list", "table.exclude.list"),
+		Capture:         c.capture(),
 		IgnoresGTID:     strings.EqualFold(c.get("gtid.ignore.on.recovery"), "true"),
 		SkipsNewSources: strings.EqualFold(c.get("gtid.new.channel.position"), "latest"),
 
-		HistoryTopic:   c.get("schema.history.internal.kafka.topic", "database.history.kafka.topic"),
+		HistoryTopic:   c.get(c.historyKey()),
+		HistoryKey:     c.historyKey(),
 		HistoryBrokers: split(c.get("schema.history.internal.kafka.bootstrap.servers", "database.history.kafka.bootstrap.servers")),
 	}
 	if slices.ContainsFunc(connector.HistoryBrokers, placeholder) {

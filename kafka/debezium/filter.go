@@ -24,6 +24,15 @@ func (c Config) sourceFilter() model.NameFilter {
 	return filter
 }
 
+func (c Config) capture() model.Capture {
+	databases, tables := c.nameFilter("database.include.list", "database.exclude.list"), c.nameFilter("table.include.list", "table.exclude.list")
+	signals := c.get("signal.data.collection")
+	return model.Capture{
+		Databases: databases, Tables: tables, Signals: signals,
+		CaptureKey: strings.Join([]string{databases.Key, c[databases.Key], tables.Key, c[tables.Key], signals}, "\x00"),
+	}
+}
+
 // nameFilter reads the lists of databases or tables. Debezium trims their entries, and a backslash protects a comma.
 func (c Config) nameFilter(include, exclude string) model.NameFilter {
 	key := include

@@ -104,25 +104,11 @@ func EncodeOffset(offset model.Offset) (connect.Offset, error) {
 		// Connect takes a null for an order to delete the offset.
 		return connect.Offset{}, errors.New("there is no offset to write")
 	}
+	fields["file"], _ = json.Marshal(offset.Position.File) // a string always encodes
+	fields["pos"] = strconv.AppendUint(nil, offset.Position.Pos, 10)
 	if !offset.GTIDs.Empty() {
 		fields["gtids"] = strconv.AppendQuote(nil, offset.GTIDs.String())
 	}
 	body, err := json.Marshal(fields)
 	return connect.Offset{Partition: offset.Partition, Offset: body}, err
-}
-
-// AppendHistory adds one record of a schema history topic, unless it repeats the one before, as a snapshot's do.
-func AppendHistory(records []model.HistoryRecord, value []byte) ([]model.HistoryRecord, error) {
-	var entry struct{ Position *position }
-	if err := json.Unmarshal(value, &entry); err != nil && len(value) > 0 {
-		return nil, fmt.Errorf("a record is not one of Debezium's schema history: %w", err)
-	}
-	if entry.Position == nil { // Debezium skips it too
-		return records, nil
-	}
-	record := model.HistoryRecord{GTIDs: entry.Position.GTIDs, Snapshot: entry.Position.inSnapshot()}
-	if n := len(records); n > 0 && records[n-1].Snapshot == record.Snapshot && records[n-1].GTIDs.Equal(record.GTIDs) {
-		return records, nil
-	}
-	return append(records, record), nil
 }

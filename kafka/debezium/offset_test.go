@@ -2,7 +2,6 @@ package debezium
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -117,22 +116,5 @@ func TestMissingOffsetIsNeverWritten(t *testing.T) {
 		if got, err := EncodeOffset(model.Offset{Rest: []byte(rest)}); err == nil {
 			t.Errorf("%q: got %s, want an error", rest, got.Offset)
 		}
-	}
-}
-
-func TestHistory(t *testing.T) {
-	record := func(span, more string) string {
-		return `{"source":{"server":"cdc"},"position":{` + place + `,"gtids":"` + uuidA + ":" + span + `"` + more + `},"ddl":"DROP TABLE a"}`
-	}
-	var records []model.HistoryRecord
-	var err error
-	for _, value := range []string{record("1-4", `,"snapshot":true`), record("1-4", `,"snapshot":"INITIAL"`), "", "{}", record("1-4", ""), record("1-9", "")} {
-		if records, err = AppendHistory(records, []byte(value)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	equal(t, "records", fmt.Sprint(records), fmt.Sprintf("[{%s:1-4 true} {%[1]s:1-4 false} {%[1]s:1-9 false}]", uuidA))
-	if _, err := AppendHistory(records, []byte("not JSON")); err == nil {
-		t.Error("got no error for a foreign record")
 	}
 }

@@ -51,8 +51,8 @@ func spellings(secret string) []string {
 	return forms
 }
 
-// redact takes the config's secrets out of text, the longest first, as one may contain another.
-func (c Config) redact(text string) string {
+// Redact takes the config's secrets out of text, the longest first, as one may contain another.
+func (c Config) Redact(text string) string {
 	var secrets, replacements []string
 	for key, value := range c {
 		if secretKey(key) && strings.TrimSpace(value) != "" {

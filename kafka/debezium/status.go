@@ -18,7 +18,8 @@ func (c Config) Status(status connect.Status) model.Status {
 		out.Task, out.Worker, trace = model.State(task.State), task.WorkerID, cmp.Or(task.Trace, trace)
 	}
 	if out.Failed() {
-		out.Cause, out.Incurable = fmt.Sprintf("%.300s", c.redact(cause(trace))), incurable(trace)
+		out.Cause, out.Incurable = fmt.Sprintf("%.300s", c.Redact(cause(trace))), incurable(trace)
+		out.BadHistory = out.Incurable == rebuildHistory
 	}
 	return out
 }
@@ -43,6 +44,8 @@ func cause(trace string) string {
 	return cmp.Or(strings.TrimSpace(line), "Connect gives no trace")
 }
 
+const rebuildHistory = "Its schema history must be rebuilt."
+
 // incurable returns what to do about a failure that another host would meet as well.
 // "Access denied" and "internal schema size" are not among them: grants differ between hosts,
 // and so do tables while an unlogged ALTER goes round.
@@ -52,8 +55,8 @@ func incurable(trace string) string {
 		return ""
 	}
 	for _, known := range []struct{ sign, step string }{
-		{"The db history topic", "Restore or rebuild its schema history."},
-		{"schema isn't known", "Rebuild its schema history."},
+		{"The db history topic", rebuildHistory},
+		{"schema isn't known", rebuildHistory},
 		{"ParsingException", "Debezium cannot parse a DDL statement. Upgrade it, or skip that statement."},
 		{"RecordTooLargeException", "Raise the producer's and the topic's size limits."},
 		{"AuthorizationException", "Fix its Kafka ACLs."},

@@ -255,16 +255,3 @@ func TestSnapshotModeBlocksUntilWaived(t *testing.T) {
 	s.command(0, "move --waive snapshot_mode "+always.Name, "moved")
 	s.healed(always, s.a)
 }
-
-func TestMySQLWithoutGTID(t *testing.T) {
-	s := briskStage(t, lab.ClusterOptions{NoGTID: true})
-	s.StartWriter(lab.WriterOptions{})
-	connector := s.onMaster()
-	s.heal(connector, s.a)
-	s.finding(model.HealUnavailable, s.Name, "GTID is off")
-	s.switchTo(s.b)
-	s.blocked(connector, s.a, model.GateGTID)
-
-	s.check(s.a.KillDumps(s.ctx, connector.User))
-	s.fenced(connector, model.GateGTID)
-}

@@ -32,6 +32,9 @@ const (
 	Detached            Code = "detached"
 	SlowStart           Code = "slow_start"
 	HistoryDamaged      Code = "history_damaged"
+	HistoryRebuilt      Code = "history_rebuilt"
+	SchemaMismatch      Code = "schema_mismatch"
+	WrongValues         Code = "wrong_values"
 	TaskFailed          Code = "task_failed"
 	SourceStale         Code = "source_stale"
 	RestartBlocked      Code = "restart_blocked"
@@ -48,7 +51,7 @@ const (
 )
 
 // NeedsAck reports whether the finding is about past loss, and stays until someone acknowledges it.
-func (c Code) NeedsAck() bool { return c == PhantomEvents || c == UnsafeReconnect }
+func (c Code) NeedsAck() bool { return c == PhantomEvents || c == UnsafeReconnect || c == WrongValues }
 
 // Entry describes one code.
 type Entry struct {
@@ -106,6 +109,9 @@ func Catalogue() []Entry {
 		{UnsafeReconnect, Critical, false,
 			"The connector changed host in a way that may have skipped rows.",
 			"Compare Kafka with the database from the offset given, snapshot the tables again if rows are missing, then run cdcwatch ack."},
+		{WrongValues, Critical, false,
+			"The connector emitted rows while a table did not match its schema history, and they have not been sent again.",
+			"Snapshot that table again, then run cdcwatch ack."},
 		{StateUnwritable, Critical, false,
 			"cdcwatch cannot save its state. Alerts still go out, but no move takes its next step.",
 			"Free space in state_dir, or fix its permissions."},
@@ -127,7 +133,10 @@ func Catalogue() []Entry {
 			"Read the worker's log. A long schema history takes a while to replay, and a restart only begins that again."},
 		{HistoryDamaged, Warning, false,
 			"The connector's schema history topic is missing, empty or cut, or its retention will cut it. A running task never reads it, so only the next start fails.",
-			"Do not restart the task or its worker. While no DDL runs and the connector has caught up, give it a new history topic, snapshot.mode=recovery and snapshot.locking.mode=none; once it streams, set both modes back."},
+			"Do not restart the task or its worker. Run cdcwatch move --repair."},
+		{SchemaMismatch, Warning, false,
+			"A captured table differs from the connector's schema history, as after an ALTER with sql_log_bin=0. Critical on the host that it reads, or when that host lacks the master's shape. Info on a host that is neither the master nor behind its name.",
+			"Keep the connector on a host of the old shape until the master has the new one. Then run cdcwatch move --repair; repair mode does that for you."},
 		{CannotObserve, Warning, false,
 			"cdcwatch cannot see a MySQL cluster, its master, one of its names, or a Connect cluster. It does not act on what it cannot see.",
 			"Check the network, DNS and login from the host that runs cdcwatch."},
@@ -161,6 +170,9 @@ func Catalogue() []Entry {
 		{SnapshotInterrupted, Warning, true,
 			"The connector's host went down during an incremental snapshot. Debezium may then skip the rest of a table, with only a line in its log.",
 			"Look for \"skipping and continuing streaming\" in the worker's log, and signal the snapshot again."},
+		{HistoryRebuilt, Warning, true,
+			"cdcwatch rebuilt the connector's schema history, which is now in a new topic.",
+			"Put the new topic name into whatever deploys the connector's config, or the next deployment undoes the repair."},
 		{RestartFailed, Warning, true,
 			"A move did not end with the connector streaming from the right host, or someone else took over.",
 			"Read the reason. Open findings say whether it will be tried again."},

@@ -36,8 +36,9 @@ type Connector struct {
 	MariaDB  bool
 	// Hidden names the keys whose values are placeholders that only the worker can resolve.
 	Hidden []string
-	// Digest changes when the config is edited.
-	Digest string
+	// Digest changes when the config is edited, and RestDigest when anything but its Settings is.
+	Digest, RestDigest string
+	Settings           HistorySettings
 
 	Debezium, Connect Version
 
@@ -50,13 +51,36 @@ type Connector struct {
 	// Heartbeats is set when it writes heartbeat records, which keep its offset fresh.
 	Heartbeats bool
 	// Sources is gtid.source.includes or excludes.
-	Sources, Databases, Tables NameFilter
-	IgnoresGTID                bool
+	Sources NameFilter
+	Capture
+	IgnoresGTID bool
 	// SkipsNewSources is gtid.new.channel.position=latest.
 	SkipsNewSources bool
 
 	HistoryTopic   string
 	HistoryBrokers []string
+	// HistoryKey is the config key of HistoryTopic.
+	HistoryKey string
+}
+
+// Capture is which tables a connector reads.
+type Capture struct {
+	Databases, Tables NameFilter
+	// Signals is the table that it takes signals from, whatever the lists say.
+	Signals string
+	// CaptureKey is the same for connectors with the same lists.
+	CaptureKey string
+}
+
+// ReadsDatabase reports whether a table of that database may be captured. Debezium leaves the server's own out by default.
+func (c Capture) ReadsDatabase(name string) bool {
+	return strings.HasPrefix(c.Signals, name+".") ||
+		!c.Databases.Drops(name) && !slices.Contains([]string{"mysql", "sys", "performance_schema", "information_schema"}, name)
+}
+
+// Captures reports whether the table may be captured.
+func (c Capture) Captures(t Table) bool {
+	return c.ReadsDatabase(t.Database) && !c.Tables.Drops(t.String()) || c.Signals == t.String()
 }
 
 // NameFilter is one of Debezium's pairs of include and exclude lists. The zero value lets all pass.
@@ -127,6 +151,8 @@ type Status struct {
 	Cause string
 	// Incurable says why no move can cure that failure, where the trace tells.
 	Incurable string
+	// BadHistory is set when a new schema history would cure it.
+	BadHistory bool
 }
 
 // Halted reports a stop that has taken effect. The task outlives its connector by a moment.
@@ -155,6 +181,8 @@ func (s Status) Summary() State {
 // Offset is a connector's committed position. The zero value means that none is committed.
 type Offset struct {
 	Position Position `json:"position"`
+	// Host is whose binlog Position lies in. Debezium does not record that: it is set where cdcwatch knows it.
+	Host HostID `json:"host,omitempty"`
 	// GTIDs holds finished transactions only.
 	GTIDs GTIDSet `json:"gtids"`
 	// Events and Rows are skipped from whichever transaction arrives first at the next start.
@@ -166,7 +194,7 @@ type Offset struct {
 	InSnapshot          bool      `json:"in_snapshot,omitempty"`
 	IncrementalSnapshot bool      `json:"incremental_snapshot,omitempty"`
 
-	// Partition and Rest are written back as they were read. Rest lacks the GTIDs and skip counts.
+	// Partition and Rest are written back as they were read. Rest lacks the GTIDs and skip counts, and its position is replaced.
 	Partition json.RawMessage `json:"partition,omitempty"`
 	Rest      json.RawMessage `json:"rest,omitempty"`
 }
@@ -180,6 +208,17 @@ func (o Offset) Skips() bool { return o.Events > 0 || o.Rows > 0 }
 // Same reports whether both offsets start a connector at the same place.
 func (o Offset) Same(p Offset) bool {
 	return o.Position == p.Position && o.Events == p.Events && o.Rows == p.Rows && o.GTIDs.Equal(p.GTIDs)
+}
+
+// Mark is the point from which a start reads, but for the skip counts.
+func (o Offset) Mark() Mark { return Mark{Host: o.Host, Position: o.Position, Executed: o.GTIDs} }
+
+// At returns the offset moved to a mark, without skip counts.
+func (o Offset) At(mark Mark) Offset {
+	if o.Events, o.Rows, o.GTIDs = 0, 0, mark.Executed; o.GTIDs.Empty() {
+		o.Host, o.Position = mark.Host, mark.Position
+	}
+	return o
 }
 
 // Rewound returns the offset without its skip counts and without the given transactions.
@@ -197,10 +236,4 @@ func (o Offset) String() string {
 		text += " skipping " + strconv.FormatUint(o.Events, 10) + " events and " + strconv.FormatUint(o.Rows, 10) + " rows"
 	}
 	return text
-}
-
-// HistoryRecord is where in the stream a record of the schema history was written.
-type HistoryRecord struct {
-	GTIDs    GTIDSet
-	Snapshot bool
 }

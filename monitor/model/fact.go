@@ -47,10 +47,13 @@ type Facts struct {
 	Names map[string]Fact[Resolution]
 	// Servers is keyed by IP and port.
 	Servers    map[string]Fact[Server]
+	Catalogs   map[HostID]Fact[Catalog]
 	Connectors []ConnectorFacts
 	// Unlisted names the Connect clusters whose list of connectors is not known.
 	Unlisted map[string]bool
 	Commands []Command
+	// Supposed is the move that a dry run asks about.
+	Supposed *Command
 	// StoreFault is why memory cannot be saved. A step that cannot be stored is not taken.
 	StoreFault *Fault
 	// Draining is set while the daemon shuts down: moves finish, and none begins.
@@ -67,12 +70,15 @@ type ConnectorFacts struct {
 	Offset Fact[Offset]
 	// HistoryState describes the schema history topic, and History is what it holds.
 	HistoryState Fact[TopicState]
-	History      Fact[[]HistoryRecord]
+	History      Fact[History]
 	// Worker is the outcome of a dial to the worker that runs the task. Its value is that worker's id.
 	Worker Fact[string]
 	Walks  Fact[[]Walk]
+	Scans  Scans
+	// Listed is when its config was asked for.
+	Listed time.Time
 	// Writing is set while a request that changes the connector is under way.
 	Writing bool
-	// Reply is the outcome of the last such request. Its value is when it ended.
-	Reply Fact[time.Time]
+	// Reply is the outcome of the last such request.
+	Reply Fact[struct{}]
 }

@@ -26,6 +26,8 @@ const (
 	GateLag            Gate = "lag"
 	GatePurged         Gate = "purged"
 	GateHistory        Gate = "history"
+	GatePosition       Gate = "position"
+	GateShape          Gate = "shape"
 	GatePlainRestart   Gate = "plain_restart"
 )
 
@@ -33,7 +35,8 @@ const (
 func Gates() []Gate {
 	return []Gate{
 		GateTopology, GateLanding, GateWorker, GateGTID, GateOffset, GateSnapshot, GateSnapshotMode, GateBinlogFormat,
-		GateLogsReplicated, GateFilters, GateSourceFilter, GateErrant, GateLag, GatePurged, GateHistory, GatePlainRestart,
+		GateLogsReplicated, GateFilters, GateSourceFilter, GateErrant, GateLag, GatePurged, GateHistory,
+		GatePosition, GateShape, GatePlainRestart,
 	}
 }
 

@@ -90,6 +90,8 @@ type MoveResult struct {
 	Time    time.Time `json:"time"`
 	OK      bool      `json:"ok"`
 	Summary string    `json:"summary"`
+	// Changed says which key of the connector's config the move has changed, if it has.
+	Changed string `json:"changed,omitempty"`
 }
 
 // Level is that of the most urgent finding.

@@ -9,11 +9,11 @@ type RequestKind string
 const (
 	ReadStatus RequestKind = "read_status"
 	// ReadOffset reads the status too, and first.
-	ReadOffset   RequestKind = "read_offset"
-	ProbeHistory RequestKind = "probe_history"
-	ReadHistory  RequestKind = "read_history"
-	ProbeWorker  RequestKind = "probe_worker"
-	WalkBinlogs  RequestKind = "walk_binlogs"
+	ReadOffset  RequestKind = "read_offset"
+	ReadHistory RequestKind = "read_history"
+	ProbeWorker RequestKind = "probe_worker"
+	WalkBinlogs RequestKind = "walk_binlogs"
+	ScanBinlogs RequestKind = "scan_binlogs"
 )
 
 // Writes change a connector. They are sent only after memory has been stored.
@@ -22,11 +22,12 @@ const (
 	WriteOffset RequestKind = "write_offset"
 	Resume      RequestKind = "resume"
 	RestartTask RequestKind = "restart_task"
+	EditConfig  RequestKind = "edit_config"
 )
 
 // Writes reports whether the request changes a connector.
 func (k RequestKind) Writes() bool {
-	return k == Stop || k == WriteOffset || k == Resume || k == RestartTask
+	return k == Stop || k == WriteOffset || k == Resume || k == RestartTask || k == EditConfig
 }
 
 // Request is one call on behalf of one connector.
@@ -37,6 +38,15 @@ type Request struct {
 	Offset Offset
 	// Walks are what WalkBinlogs reads; only their questions are filled in.
 	Walks []Walk
+	// Scans are what ScanBinlogs reads.
+	Scans []ScanQuery
+	// Settings are what EditConfig sets. ReadHistory reads their topic.
+	Settings HistorySettings
+}
+
+// Request makes a read on the connector's behalf.
+func (c *Connector) Request(kind RequestKind) Request {
+	return Request{Kind: kind, Connector: c.ID, Settings: HistorySettings{Topic: c.HistoryTopic}}
 }
 
 // CommandKind is something that an operator asks for.
@@ -56,11 +66,17 @@ type Command struct {
 	Connector ConnectorID `json:"-"`
 	// Waive names gates to pass over, for this move only.
 	Waive []Gate `json:"waive,omitempty"`
+	// Repair has the move rebuild the schema history.
+	Repair bool `json:"repair,omitempty"`
 }
 
 func (c Command) String() string {
-	if len(c.Waive) == 0 {
-		return string(c.Kind)
+	text := string(c.Kind)
+	if c.Repair {
+		text += " with a repair"
 	}
-	return fmt.Sprintf("%s, waiving %v", c.Kind, c.Waive)
+	if len(c.Waive) > 0 {
+		text += fmt.Sprintf(", waiving %v", c.Waive)
+	}
+	return text
 }

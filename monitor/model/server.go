@@ -38,6 +38,15 @@ type Server struct {
 	Sessions []Session `json:"-"`
 }
 
+// Mark is where its binlog ends.
+func (s Server) Mark() Mark {
+	mark := Mark{Host: s.ID, Position: s.Binlog.Position}
+	if s.GTID {
+		mark.Executed = s.Executed
+	}
+	return mark
+}
+
 // Binlog is what a server logs, and how far it has got.
 type Binlog struct {
 	Enabled        bool     `json:"enabled"`
@@ -90,6 +99,9 @@ type Link struct {
 	Lag       time.Duration `json:"lag"`
 	Retrieved GTIDSet       `json:"retrieved"`
 	Filters   []Filter      `json:"filters,omitempty"`
+	// Received and Applied are positions in the source's binlog. Applied lies between two transactions.
+	Received Position `json:"received,omitzero"`
+	Applied  Position `json:"applied,omitzero"`
 }
 
 // Filter is one replicate-* rule, such as Replicate_Ignore_DB and a database.

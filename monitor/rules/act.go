@@ -56,12 +56,21 @@ func (c *connector) need() string {
 		return "it had no dump thread"
 	case c.everyHost(c.placement.Improves):
 		return "it had drifted to " + topology.List(c.answer.Hosts())
+	case c.mustLeaveShape():
+		return c.misread()[0].String()
 	case c.stream == model.StreamAttached && c.Rewind != nil:
 		return "it may have skipped rows"
 	case c.stream == model.StreamAttached && c.strandedOffset():
 		return "its offset held transactions that died with a master, so its next start would have failed or skipped rows"
 	}
 	return c.suspect
+}
+
+// mustLeaveShape reports a mismatch where it streams that a move can cure, by another host or by a repair.
+func (c *connector) mustLeaveShape() bool {
+	h := c.answer.Host
+	return h != nil && len(c.misread()) > 0 && !slices.Contains(c.Policy.Waive, model.GateShape) &&
+		(c.Policy.Mode == model.Repair || c.placement.Landing().Allowed() && !slices.Contains(c.placement.Lead.Hosts, h))
 }
 
 func (c *connector) strandedOffset() bool {
@@ -100,9 +109,10 @@ func (c *connector) plan() {
 	}
 	c.eager = true
 	blocker, blocked := c.askGates(gc)
+	c.Hurry = c.Hurry || len(c.scans) > 0 && !c.view.Lasted(c.needSince, waitPatience)
 	refusal := c.Pace.Refusal(c.view.Policy, c.failure())
 	switch {
-	case c.Status.Value.Failed() && c.Status.Value.Incurable != "":
+	case c.Status.Value.Failed() && c.Status.Value.Incurable != "" && gc.Rebuild == "":
 		c.block("a move does not cure this failure: "+c.Status.Value.Cause, c.advice(model.TaskFailed), 0)
 	case blocked && blocker.Outcome == model.Refuse:
 		c.block(blocker.String(), blocker.NextStep, time.Second)
@@ -122,10 +132,11 @@ func (c *connector) plan() {
 }
 
 func (c *connector) askGates(gc gate.Case) (model.Verdict, bool) {
-	if read, _ := gc.WantsHistory(); read {
-		c.request(model.ReadHistory)
+	if gc.NeedsHistory() {
+		c.historyWanted = later(c.historyWanted, c.view.Changed)
 	}
-	c.verdicts = gc.Evaluate()
+	plan := gc.Plan()
+	c.verdicts, c.scans = plan.Verdicts, append(c.scans, plan.Scans...)
 	return c.verdicts.Blocker()
 }
 
@@ -144,7 +155,7 @@ func (c *connector) readyToBegin(gc gate.Case) bool {
 		ready = false
 	}
 	if gc.HasHistory() && c.HistoryState.Known() && stale(c.HistoryState.At, c.HistoryState.Arrived()) {
-		c.request(model.ProbeHistory)
+		c.request(model.ReadHistory)
 		ready = false
 	}
 	return ready
@@ -180,7 +191,7 @@ func (c *connector) fence(gc gate.Case, verdict model.Verdict) bool {
 		return false
 	}
 	c.begin(gc, "it might have lost rows by itself")
-	c.Move.Fence = true
+	c.Move.Fence, c.Order = true, nil
 	c.announce(model.Fenced.About(c.Name, "cdcwatch is stopping it, because left alone it may lose rows: %s", verdict))
 	return true
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -12,14 +13,16 @@ import (
 func (c *connector) advance() {
 	m, step, readAt := c.Move, c.Move.Step, c.Move.ReadAt
 	c.moved = true
-	turn := m.Next(move.Look{Case: c.gateCase(), Answer: c.answer, Starting: c.stream == model.StreamStarting, Yield: c.yields(), Unstored: c.facts.StoreFault != nil})
-	c.Requests = append(c.Requests, turn.Requests...)
+	turn := m.Next(move.Look{
+		Case: c.gateCase(), Answer: c.answer, Yield: c.yields(), Unstored: c.facts.StoreFault != nil,
+		Starting: c.stream == model.StreamStarting || m.Repair != nil && c.stream == model.StreamSnapshot, Reshaped: c.reshapedSince(m.Started),
+	})
+	c.Requests, c.scans = append(c.Requests, turn.Requests...), append(c.scans, turn.Scans...)
 	for _, request := range turn.Requests {
 		c.Store = c.Store || request.Kind.Writes()
-		if request.Kind == model.WriteOffset {
-			c.note("writing the safe offset", fmt.Sprintf("%s, in place of %s", request.Offset, m.Original))
-		}
+		c.noteRequest(request)
 	}
+	c.tellOfRepair(turn)
 	if !m.ReadAt.IsZero() {
 		c.notePhantoms(model.Fact[model.Offset]{Value: m.Original, At: m.ReadAt})
 	}
@@ -35,6 +38,12 @@ func (c *connector) advance() {
 		if c.Unfit, c.Pace.Waived = "", m.Waive; m.Rewind != nil {
 			c.Skipped, c.Rewind = "", nil
 		}
+		if t := c.Taint; t != nil && !t.Over {
+			if t.Over = true; t.From.Exists() && !m.Plain || t.Rows.IsZero() {
+				c.Taint = nil
+			}
+		}
+		c.Sound = soundness{Mark: m.Target.Mark(), Term: c.view.Term}
 	}
 	if turn.End != nil {
 		c.finish(*turn.End)
@@ -45,6 +54,35 @@ func (c *connector) advance() {
 		c.reportStopped()
 	} else {
 		c.reportSlowStart()
+	}
+}
+
+func (c *connector) noteRequest(request model.Request) {
+	switch m := c.Move; request.Kind {
+	case model.WriteOffset:
+		c.Anchorage.Written = request.Offset
+		c.note("writing the safe offset", fmt.Sprintf("%s, in place of %s", request.Offset, m.Original))
+	case model.EditConfig:
+		settings := request.Settings
+		c.note("editing the config", fmt.Sprintf("%s=%s, snapshot.mode=%s, snapshot.locking.mode=%s", c.HistoryKey, settings.Topic, settings.Mode(), cmp.Or(settings.LockingMode, "(not set)")))
+	case model.Resume:
+		if len(m.Landing) > 0 {
+			c.Anchorage.sentTo(m.Target, m.Landing[0], c.view.Now)
+		}
+	}
+}
+
+func (c *connector) reshapedSince(started time.Time) bool {
+	return c.answer.Host != nil && c.tables.Reshaped(c.answer.Host, started, c.Captures)
+}
+
+func (c *connector) tellOfRepair(turn move.Turn) {
+	if r := turn.Rebuilt; r != nil {
+		c.Store, c.Move.Changed = true, fmt.Sprintf("one key of its config has changed: %s is now %s, and was %s", c.HistoryKey, r.During.Topic, r.Before.Topic)
+		c.announce(model.HistoryRebuilt.About(c.Name, "cdcwatch rebuilt its schema history, because %s; %s", r.Why, c.Move.Changed))
+	}
+	if turn.Setback != "" {
+		c.announce(model.RestartFailed.About(c.Name, "its schema history was not rebuilt, and its config is being set back: %s", turn.Setback))
 	}
 }
 
@@ -85,7 +123,7 @@ func (c *connector) finish(end move.End) {
 	if m.Started.IsZero() {
 		c.Pace.Tried = "" // the task never ran again, so it has not failed again
 	}
-	c.LastMove = &model.MoveResult{Time: c.view.Now, OK: end.Outcome == move.Arrived, Summary: end.Summary}
+	c.LastMove = &model.MoveResult{Time: c.view.Now, OK: end.Outcome == move.Arrived, Summary: end.Summary, Changed: m.Changed}
 	if end.LeftStopped {
 		c.Abandoned, c.AbandonedAt = end.Summary, c.view.Now
 	}

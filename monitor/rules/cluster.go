@@ -26,14 +26,39 @@ func (l *look) warnCluster() {
 		}
 		l.findings = append(l.findings, finding)
 	}
-	if !slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.Policy.Mode.Heals() }) {
-		return
-	}
-	if hosts := l.view.Ungranted(); len(hosts) > 0 {
+	heals := slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.Policy.Mode.Heals() })
+	if hosts := l.view.Ungranted(); len(hosts) > 0 && heals {
 		l.findings = append(l.findings, model.HealUnavailable.About(name, "without PROCESS on %s, no connector can be moved", topology.List(hosts)).Then("Run on the master: "+hosts[0].Grant()))
-	} else if hosts := l.view.Where(func(h *topology.Host) bool { return !h.ReadAt.IsZero() && !h.Server.GTID && !h.Down }); len(hosts) > 0 {
-		l.findings = append(l.findings, model.HealUnavailable.About(name, "GTID is off on %s, so no connector can be moved", topology.List(hosts)).Then("Set gtid_mode=ON on every host."))
 	}
+	for _, c := range l.connectors {
+		if h, lack := c.shapeGrantMissing(); h != nil && c.Policy.Mode.Heals() {
+			l.findings = append(l.findings, model.HealUnavailable.About(name, "on %s cdcwatch may not %s", h, lack).Then(gate.ShapeGrant(h)))
+			return
+		} else if h != nil && !heals {
+			l.findings = append(l.findings, model.MissingGrant.About(name, "on %s cdcwatch may not %s", h, lack).Then(gate.ShapeGrant(h)).As(model.Info))
+			return
+		}
+	}
+}
+
+// shapeGrantMissing returns a host on which the connector's tables cannot be checked, and what is forbidden there.
+func (c *connector) shapeGrantMissing() (*topology.Host, string) {
+	for _, h := range c.view.All {
+		switch catalog, hidden := c.tables.Catalog(h), c.comparisons[h.ID].Hidden; {
+		case !h.Reachable() || !catalog.Known() || slices.Contains(c.Policy.Waive, model.GateShape):
+		case hidden != nil:
+			return h, "see the columns of " + hidden.String() + ", so it cannot notice an unlogged ALTER, nor prove a move safe"
+		case !catalog.Value.Grants.Binlog:
+			return h, "read the binlog, so it cannot tell a logged ALTER from an unlogged one, nor prove a move safe after either"
+		}
+	}
+	return nil, ""
+}
+
+// tablesUnread reports whether the first look at some host's tables, or at some history, is still to come.
+func (l *look) tablesUnread() bool {
+	return len(l.connectors) > 0 && slices.ContainsFunc(l.view.All, func(h *topology.Host) bool { return h.Reachable() && l.tables.Catalog(h).At.IsZero() }) ||
+		slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.hasHistory() && c.History.At.IsZero() })
 }
 
 // unlistedReplicas counts the dump threads of the replication user that no known host accounts for.

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -9,6 +10,7 @@ import (
 	"cdcwatch/monitor/rules/gate"
 	"cdcwatch/monitor/rules/move"
 	"cdcwatch/monitor/rules/placement"
+	"cdcwatch/monitor/rules/schema"
 	"cdcwatch/monitor/rules/topology"
 )
 
@@ -47,6 +49,13 @@ type ConnectorMemory struct {
 	// Unfit is a host that it reconnected to by itself and that drops rows.
 	Unfit model.HostID `json:"unfit,omitempty"`
 
+	// Overrun says that, without GTID, it read a dead master further than its replicas did: up to OverrunAt.
+	Overrun   string         `json:"overrun,omitempty"`
+	OverrunAt model.Position `json:"overrun_at,omitzero"`
+	Anchorage Anchorage      `json:"anchorage,omitzero"`
+	Sound     soundness      `json:"sound,omitzero"`
+	Taint     *taint         `json:"taint,omitempty"`
+
 	Move     *move.Move        `json:"move,omitempty"`
 	Pace     move.Pace         `json:"pace,omitzero"`
 	Order    *order            `json:"order,omitempty"`
@@ -65,6 +74,16 @@ type ConnectorMemory struct {
 	wellSince    time.Time
 	suspectSince time.Time
 	lastNote     string
+	comparisons  schema.Comparisons
+	// unlogged holds the mismatches that a scan has found no statement for.
+	unlogged     map[verdictKey]bool
+	doubtedSince time.Time
+	// historyEnd is where its history ended when that was last seen to grow.
+	historyEnd  int64
+	historyGrew time.Time
+	// offsetMoved is when its present offset was first read.
+	offsetSeen  model.Offset
+	offsetMoved time.Time
 }
 
 // connector is one connector at one look.
@@ -81,7 +100,11 @@ type connector struct {
 	// moved is set when a move has been under way at this look, even if it has just ended.
 	moved bool
 	// eager is set while its offset is wanted often.
-	eager bool
+	eager  bool
+	shapes shapes
+	// scans are the binlog reads that this look wants, and historyWanted is how new a reading of the history.
+	scans         []model.ScanQuery
+	historyWanted time.Time
 }
 
 func (c *connector) raise(f model.Finding)    { c.findings = append(c.findings, f) }
@@ -93,7 +116,24 @@ func (c *connector) note(message, detail string) {
 }
 
 func (c *connector) request(kind model.RequestKind) {
-	c.Requests = append(c.Requests, model.Request{Kind: kind, Connector: c.ID})
+	c.Requests = append(c.Requests, c.Request(kind))
+}
+
+// takeHistory shows the rules a connector under repair as it was before, and drops what was read of another topic.
+func (c *connector) takeHistory() {
+	if c.Move != nil && c.Move.Repair != nil {
+		before := c.Move.Repair.Before
+		c.HistoryTopic, c.SnapshotMode = strings.TrimSpace(before.Topic), before.Mode()
+	}
+	if history := c.History; history.Value.Topic != c.HistoryTopic || history.Known() && history.Value.Capture != c.CaptureKey {
+		c.History, c.HistoryState = model.Fact[model.History]{}, model.Fact[model.TopicState]{}
+	}
+	if c.History.Known() && c.History.Value.Next != c.historyEnd {
+		c.historyEnd, c.historyGrew = c.History.Value.Next, c.History.Arrived()
+	}
+	if c.Offset.Known() && !c.Offset.Value.Same(c.offsetSeen) {
+		c.offsetSeen, c.offsetMoved = c.Offset.Value, c.Offset.Arrived()
+	}
 }
 
 // sources are the hosts that it reads, may be reading, or last read.
@@ -113,7 +153,8 @@ func (c *connector) gateCase() gate.Case {
 	gc := gate.Case{
 		View: c.view, Connector: c.ConnectorFacts, Placement: c.placement, Sources: c.sources(),
 		Sound: !c.answer.Detached(), Streamed: c.Streamed, Offset: c.Offset, WorkerSeen: c.WorkerSeen,
-		StreamingSince: c.answer.Since, Errant: c.memory.Errant,
+		StreamingSince: c.answer.Since, Errant: c.memory.Errant, Anchor: c.Anchorage.Anchor, Arrival: c.Anchorage.Arrival,
+		Shapes: c.tables, Comparisons: c.comparisons,
 		// A task commits its last offset as it ends.
 		Final: (status.Halted() || status.Failed()) && c.Offset.KnownSince(c.changed),
 	}
@@ -122,10 +163,29 @@ func (c *connector) gateCase() gate.Case {
 	if c.Rewind != nil && !gc.Plain() {
 		gc.Offset.Value = *c.Rewind
 	}
-	if c.Order != nil {
-		gc.Waive = c.Order.Waive
+	if c.Taint != nil && !c.Taint.Over {
+		gc.Resend = &c.Taint.Resend
+	}
+	ordered, asked := false, c.Order
+	if command := c.facts.Supposed; command != nil && command.Name == c.Name {
+		asked = &order{Waive: command.Waive, Repair: command.Repair}
+	}
+	switch {
+	case c.Move != nil:
+		gc.Rebuild, gc.Exhausted, ordered = c.Move.Rebuild, c.Move.Exhausted, c.Move.Ordered
+	case asked != nil && asked.Repair:
+		gc.Rebuild, ordered = orderedRepair, true
+	case status.Failed() && status.BadHistory && c.Policy.Mode == model.Repair && !gc.Plain():
+		gc.Rebuild = "its task had failed for want of one"
+	}
+	if gc.MayRepair = (ordered || c.Policy.Mode == model.Repair) && !gc.Plain(); asked != nil {
+		gc.Waive = asked.Waive
 	}
 	return gc
+}
+
+func (c *connector) hasHistory() bool {
+	return gate.Case{Streamed: c.Streamed, Offset: c.Offset}.HasHistory()
 }
 
 // inDoubt reports whether this look cannot tell that the connector is well.
@@ -163,8 +223,11 @@ func (c *connector) poll() {
 	if state := c.HistoryState; !state.Known() || state.Value.Damage() != "" {
 		every = 5 * time.Second
 	}
-	if c.gateCase().HasHistory() && now.Sub(c.HistoryState.Arrived()) >= every {
-		c.request(model.ProbeHistory)
+	if c.hasHistory() && (now.Sub(c.History.Arrived()) >= every || c.History.Known() && c.History.At.Before(c.historyWanted)) {
+		c.request(model.ReadHistory)
+	}
+	if len(c.scans) > 0 {
+		c.Requests = append(c.Requests, model.Request{Kind: model.ScanBinlogs, Connector: c.ID, Scans: c.scans})
 	}
 	worker := c.Status.Value.Worker
 	if c.Worker.Known() {

@@ -12,6 +12,7 @@ import (
 	"cdcwatch/monitor/model"
 	"cdcwatch/monitor/rules/attach"
 	"cdcwatch/monitor/rules/ledger"
+	"cdcwatch/monitor/rules/schema"
 	"cdcwatch/monitor/rules/topology"
 )
 
@@ -22,6 +23,7 @@ const goneAfter = 10 * time.Second
 type Memory struct {
 	Topology   topology.Memory                        `json:"topology"`
 	Attach     attach.Memory                          `json:"attach"`
+	Schema     schema.Memory                          `json:"schema,omitempty"`
 	Connectors map[model.ConnectorID]*ConnectorMemory `json:"connectors"`
 	Errant     model.GTIDSet                          `json:"errant,omitzero"`
 	Ledger     ledger.Ledger                          `json:"ledger"`
@@ -60,6 +62,7 @@ type look struct {
 	memory     *Memory
 	facts      model.Facts
 	view       *topology.View
+	tables     *schema.View
 	connectors []*connector
 	byID       map[model.ConnectorID]*connector
 	// unlisted counts the replicas that are connected and not known.
@@ -80,6 +83,7 @@ type account struct {
 func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now time.Time) Decision {
 	view := topology.Observe(&memory.Topology, facts, policy, now)
 	l := &look{memory: memory, facts: facts, view: view, findings: view.Findings, events: view.Events}
+	l.tables = schema.Observe(&memory.Schema, view, facts.Catalogs)
 	l.noteErrant()
 	l.gather()
 	l.unlisted = l.unlistedReplicas()
@@ -131,6 +135,7 @@ func (l *look) gather() {
 		}
 		memory.Subject, memory.Absent = facts.Name, time.Time{}
 		c := &connector{look: l, ConnectorFacts: facts, ConnectorMemory: memory}
+		c.takeHistory()
 		l.connectors, l.byID[facts.ID] = append(l.connectors, c), c
 		l.byUser[c.User] = append(l.byUser[c.User], c)
 	}
@@ -204,7 +209,7 @@ func (l *look) unproved(f model.Finding) bool {
 	id, isConnector := l.Subjects[f.Subject]
 	c := l.byID[id]
 	switch f.Code {
-	case model.PhantomEvents, model.UnsafeReconnect, model.StateUnwritable:
+	case model.PhantomEvents, model.UnsafeReconnect, model.WrongValues, model.StateUnwritable:
 		return false
 	case model.SplitBrain, model.NameMismatch, model.MHANotWatching:
 		return l.view.Primary == nil
@@ -214,8 +219,13 @@ func (l *look) unproved(f model.Finding) bool {
 		return l.view.Primary == nil || len(l.facts.Unlisted) > 0 || slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.moved || c.stream == model.StreamStarting })
 	case model.HistoryDamaged:
 		return isConnector && (c == nil || !c.HistoryState.Known())
+	case model.SchemaMismatch:
+		return isConnector && (c == nil || l.view.Blind || len(c.shapes.doubted) > 0 && (!c.History.Known() || !l.view.Lasted(c.doubtedSince, waitPatience)))
 	case model.Drift, model.Detached, model.TaskFailed, model.SourceStale:
 		return isConnector && (c == nil || c.inDoubt())
+	}
+	if f.Code == model.HealUnavailable && !isConnector {
+		return l.tablesUnread()
 	}
 	return isConnector && (c == nil || !c.Status.Known() || l.view.Blind || c.Offset.At.IsZero() || f.Code == model.HealUnavailable && c.Streamed && c.HistoryState.At.IsZero())
 }

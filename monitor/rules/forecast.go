@@ -56,7 +56,7 @@ func (c *connector) forecastFor(successor *topology.Host) model.Verdicts {
 // warn raises what will go wrong later unless someone acts now.
 func (c *connector) warn() {
 	every := max(forecastEvery, time.Duration(len(c.connectors))*forecastEach)
-	news := c.Offset.Arrived().After(c.forecastAt) || c.HistoryState.Arrived().After(c.forecastAt) || c.view.Changed.After(c.forecastAt)
+	news := c.Offset.Arrived().After(c.forecastAt) || c.HistoryState.Arrived().After(c.forecastAt) || c.view.Changed.After(c.forecastAt) || c.view.Policy.OneLook
 	if c.Move == nil && (c.view.Lasted(c.forecastAt, every) || c.forecastAt.IsZero() || news) {
 		c.forecastAt = c.view.Now
 		c.askGates(c.gateCase())
@@ -70,6 +70,7 @@ func (c *connector) warn() {
 	}
 	c.warnExpiry()
 	c.warnHistory()
+	c.warnMismatch()
 	switch {
 	case !c.Policy.Mode.Heals():
 	case c.Connect.Before(3, 5):
@@ -87,7 +88,8 @@ func (c *connector) firstDoom() *model.Finding {
 		return nil
 	}
 	doom := func(verdicts model.Verdicts, event string) *model.Finding {
-		if blocker, _ := verdicts.Blocker(); blocker.Outcome == model.Refuse && blocker.Gate != model.GateHistory {
+		// These two have findings of their own.
+		if blocker, _ := verdicts.Waive([]model.Gate{model.GateHistory, model.GateShape}).Blocker(); blocker.Outcome == model.Refuse {
 			return new(model.FailoverUnsafe.About(c.Name, "it would not survive %s: %s", event, blocker).Then(blocker.NextStep).After(waitPatience))
 		}
 		return nil
@@ -111,9 +113,10 @@ func (c *connector) firstDoom() *model.Finding {
 
 func (c *connector) warnHistory() {
 	switch state := c.HistoryState.Value; {
-	case !c.HistoryState.Known() || !c.gateCase().HasHistory():
+	case !c.HistoryState.Known() || !c.hasHistory():
 	case state.Damage() != "":
-		c.raise(model.HistoryDamaged.About(c.Name, "its schema history topic %s %s, so its next start is likely to fail", c.HistoryTopic, state.Damage()))
+		c.raise(model.HistoryDamaged.About(c.Name, "its schema history topic %s %s, so its next start is likely to fail", c.HistoryTopic, state.Damage()).
+			Then("Do not restart the task or its worker. " + c.gateCase().RepairStep()))
 	case state.Expiring != "":
 		c.raise(model.HistoryDamaged.About(c.Name, "its schema history topic %s has %s, so Kafka will delete records that a start needs", c.HistoryTopic, state.Expiring).
 			Then("Set retention.ms=-1 and retention.bytes=-1 on that topic."))

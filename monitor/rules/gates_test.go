@@ -181,6 +181,17 @@ func setGates() map[model.Gate][]gateCase {
 				phantoms(w, c)
 			}, model.Refuse, "schema history"},
 		},
+		model.GatePosition: {
+			{"no GTID, and no host for the offset", func(w *world, c *connector) {
+				c.quiet, c.offset, c.committed.GTIDs, c.committed.Position.File = true, model.Offset{}, model.GTIDSet{}, "other.000001"
+				for _, h := range w.hosts {
+					h.adjust = withoutGTID
+				}
+			}, model.Wait, "which host"},
+		},
+		model.GateShape: {
+			{"tables that cannot be read", func(w *world, _ *connector) { w.c.catalogFault = timeout() }, model.Unknown, "GRANT REFERENCES"},
+		},
 		model.GatePlainRestart: {
 			{"hosts that log alike", isManaged, model.Pass, ""},
 			{"another layout", all(isManaged, landing(otherLayout)), model.Refuse, "differently"},

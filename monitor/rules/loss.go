@@ -55,8 +55,10 @@ func (c *connector) noteSkipped(how string, before model.Offset) {
 	if c.Skipped != "" {
 		return
 	}
-	c.Skipped, c.Store = fmt.Sprintf("%s; rows after %s may be missing", how, before.Rewound(model.GTIDSet{})), true
-	if !before.GTIDs.Empty() && !before.InSnapshot {
+	if c.Skipped, c.Store = how, true; before.Exists() {
+		c.Skipped += fmt.Sprintf("; rows after %s may be missing", before.Rewound(model.GTIDSet{}))
+	}
+	if (!before.GTIDs.Empty() || before.Host != "") && !before.InSnapshot {
 		c.Rewind = &before
 	}
 }
@@ -86,19 +88,30 @@ func (c *connector) notePhantoms(offset model.Fact[model.Offset]) {
 		return
 	}
 	if phantom := gate.Phantoms(c.view, c.ConnectorFacts, offset.Value); !c.Phantom.Contains(phantom) {
-		c.Phantom, c.Store = c.Phantom.Union(phantom), true
-		if c.PhantomEpisodes == 0 || c.PhantomTerm != c.view.Term {
-			c.PhantomEpisodes, c.PhantomTerm = c.PhantomEpisodes+1, c.view.Term
-		}
+		c.Phantom = c.Phantom.Union(phantom)
+		c.countPhantomEpisode()
+	}
+	c.noteOverrun(offset.Value)
+}
+
+func (c *connector) countPhantomEpisode() {
+	if c.Store = true; c.PhantomEpisodes == 0 || c.PhantomTerm != c.view.Term {
+		c.PhantomEpisodes, c.PhantomTerm = c.PhantomEpisodes+1, c.view.Term
 	}
 }
 
 // pastLoss lists the findings that stay until someone acknowledges them.
 func (m *ConnectorMemory) pastLoss() (findings []model.Finding) {
 	ack := model.CommandFor(model.CommandAck, m.Subject)
+	summary := m.Overrun
 	if phantom := m.Phantom.Minus(m.Acknowledged); !phantom.Empty() {
-		finding := model.PhantomEvents.About(m.Subject,
-			"it read %s from an old master, and the new one never got that: Kafka holds rows that the database does not", phantom).
+		summary = fmt.Sprintf("it read %s from an old master, and the new one never got that: Kafka holds rows that the database does not", phantom)
+	}
+	if m.Taint != nil && m.Taint.Over && !m.Taint.Rows.IsZero() {
+		findings = append(findings, m.Taint.finding(m.Subject))
+	}
+	if summary != "" {
+		finding := model.PhantomEvents.About(m.Subject, "%s", summary).
 			Then("Read those transactions in the old master's binlog and correct the consumers. Then run: " + ack)
 		finding.Episode = m.PhantomEpisodes
 		findings = append(findings, finding)
@@ -121,11 +134,14 @@ func (c *connector) danger(gc gate.Case) (model.Verdict, bool) {
 	if verdict, drops := gc.SourceFilter().Waive(c.Pace.Waived).Loss(); drops && c.Streamed {
 		return verdict, true
 	}
+	if verdict, wrong := c.wrongValues(); wrong {
+		return verdict, true
+	}
 	if h := c.answer.Host; h != nil && h.ID == c.Unfit {
 		return gc.Arrived(h)
 	}
 	if c.stream == model.StreamDetached && c.Streamed {
-		return gc.Reconnect(gc.Evaluate())
+		return gc.Reconnect()
 	}
 	// Its host is not known, but an offset inside a transaction that died shows that it was the dead one.
 	if c.stream == model.StreamUnknown && !c.answer.Unseen && !gate.Phantoms(c.view, c.ConnectorFacts, c.Offset.Value).Empty() {

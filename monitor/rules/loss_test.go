@@ -91,30 +91,6 @@ func TestFenceBeatsATaskRetryWithSkipCounts(t *testing.T) {
 	w.wantTold(1, model.Fenced)
 }
 
-func TestWithoutGTIDAChangeOfHostIsFencedAndDriftIsBlocked(t *testing.T) {
-	start := func(t *testing.T) (*world, *connector) {
-		w, c := watched(t, model.Heal, masterName)
-		for _, h := range w.hosts {
-			h.adjust = withoutGTID
-		}
-		w.awaitFinding(time.Second, model.HealUnavailable, "GTID")
-		return w, c
-	}
-	t.Run("crash", func(t *testing.T) {
-		w, _ := start(t)
-		w.a.crash()
-		w.failOver(w.b)
-		w.awaitFinding(15*time.Second, model.LeftStopped, "GTID")
-		w.wantWrites(model.Stop)
-	})
-	t.Run("switch", func(t *testing.T) {
-		w, _ := start(t)
-		w.switchOver(w.b, masterName)
-		w.awaitFinding(15*time.Second, model.RestartBlocked, "GTID")
-		w.wantWrites()
-	})
-}
-
 func TestWhatMayNotBeFencedIsRowsAtRisk(t *testing.T) {
 	cases := map[string]option{
 		"observe mode": func(c *connector) { c.policy.Mode = model.Observe },

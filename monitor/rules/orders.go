@@ -12,9 +12,12 @@ const orderPatience = 45 * time.Second
 
 // order is a move that an operator has asked for, and that has yet to begin.
 type order struct {
-	At    time.Time    `json:"at"`
-	Waive []model.Gate `json:"waive,omitempty"`
+	At     time.Time    `json:"at"`
+	Waive  []model.Gate `json:"waive,omitempty"`
+	Repair bool         `json:"repair,omitempty"`
 }
+
+const orderedRepair = "an operator asked"
 
 func (l *look) obey(command model.Command) {
 	memory := l.memory.Connectors[command.Connector]
@@ -26,10 +29,16 @@ func (l *look) obey(command model.Command) {
 	switch {
 	case command.Kind == model.CommandAck:
 		memory.Acknowledged, memory.PhantomEpisodes, memory.Skipped, memory.Rewind = memory.Phantom, 0, "", nil
+		if memory.Overrun = ""; memory.Taint != nil {
+			memory.Taint, memory.Sound = nil, soundness{}
+		}
 	case memory.Move != nil:
 		memory.Move.Waive = append(memory.Move.Waive, command.Waive...)
+		if m := memory.Move; command.Repair && !m.Plain {
+			m.Rebuild, m.Ordered, m.Runs, m.Exhausted = orderedRepair, true, 0, ""
+		}
 	default:
-		memory.Order = &order{At: l.view.Now, Waive: command.Waive}
+		memory.Order = &order{At: l.view.Now, Waive: command.Waive, Repair: command.Repair}
 	}
 }
 

@@ -35,6 +35,11 @@ func (c *connector) observe() {
 	} else if c.Host == "" && c.answer.Last != nil {
 		c.Host, c.Streamed = c.answer.Last.ID, true
 	}
+	c.anchor()
+	c.compareShapes()
+	c.view.Track(&c.doubtedSince, len(c.shapes.doubted) > 0)
+	c.placement.Outdated = c.outdated()
+	c.followValues()
 	c.view.Track(&c.Threadless, status.Running() && c.answer.Detached())
 	if c.stream = c.classify(); c.stream == model.StreamSnapshot {
 		c.Threadless = c.view.Now
@@ -57,7 +62,7 @@ func (c *connector) noteAttached(h *topology.Host) {
 	if c.Host != h.ID {
 		c.Store, c.changed = true, c.view.Now
 		if from := c.view.Hosts[c.Host]; c.Host != "" {
-			c.announce(model.ConnectorMoved.About(c.Name, "it now reads %s (%s); before, it read %s", h, h.Role, describe(from)))
+			c.announce(model.ConnectorMoved.About(c.Name, "it now reads %s (%s); before, it read %s", h, h.Role, topology.Describe(from)))
 			c.Arrival = &arrival{From: c.Host, At: c.view.Now, Before: c.Committed}
 			if m := c.Move; m != nil {
 				c.Arrival.Waive, c.Arrival.Clean = m.Waive, m.SlowStop.IsZero()
@@ -78,13 +83,6 @@ func (c *connector) noteAttached(h *topology.Host) {
 			delete(c.Sessions, host.ID)
 		}
 	}
-}
-
-func describe(h *topology.Host) string {
-	if h == nil {
-		return "a host that is gone"
-	}
-	return h.Address
 }
 
 // sessionsOn lists its user's sessions on h, the newest first.

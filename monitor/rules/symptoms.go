@@ -39,7 +39,9 @@ func (c *connector) reportSlowStart() {
 // advice replaces the catalogue's next step with one that fits the mode.
 func (c *connector) advice(code model.Code) string {
 	switch {
-	case code == model.TaskFailed && c.Status.Value.Incurable != "":
+	case code == model.TaskFailed && c.Status.Value.BadHistory && c.Policy.Mode != model.Repair:
+		return c.Status.Value.Incurable + " " + c.gateCase().RepairStep()
+	case code == model.TaskFailed && c.Status.Value.Incurable != "" && !c.Status.Value.BadHistory:
 		return c.Status.Value.Incurable + " Then run: " + model.CommandFor(model.CommandMove, c.Name)
 	case c.Policy.Mode.Heals():
 		return "cdcwatch moves it as soon as that is safe; restart_blocked says why if it cannot."

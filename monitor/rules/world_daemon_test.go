@@ -103,6 +103,11 @@ func (d *daemon) look() model.Facts {
 	for _, name := range slices.Concat(w.policy.Names(), w.policy.Hosts, slices.Collect(maps.Keys(d.memory.Topology.Addresses))) {
 		d.follow(name, facts, at)
 	}
+	facts.Catalogs = map[model.HostID]model.Fact[model.Catalog]{}
+	for _, h := range w.hosts {
+		mark := h.read(at).Value.Mark()
+		facts.Catalogs[h.id] = answer(model.Catalog{Before: mark, After: mark, Calm: mark, Grants: model.Grants{Binlog: true}}, at, h.catalogFault)
+	}
 	if w.worker.listFault != nil {
 		facts.Unlisted = map[string]bool{"main": true}
 	}
@@ -201,10 +206,10 @@ func (d *daemon) execute(request call) {
 		if at.After(facts.Status.At) {
 			facts.Status = answer(c.status, at, w.worker.listFault)
 		}
-	case model.ProbeHistory:
-		facts.HistoryState = answer(cmp.Or(c.historyState, model.TopicState{End: 9}), at, w.worker.historyFault)
 	case model.ReadHistory:
-		facts.History = answer(c.history, at, w.worker.historyFault)
+		facts.HistoryState = answer(cmp.Or(c.historyState, model.TopicState{End: 9}), at, w.worker.historyFault)
+		facts.History = answer(model.History{Latest: c.history}, at, w.worker.historyFault)
+		facts.History.Value.Topic = request.Settings.Topic
 	case model.ProbeWorker:
 		facts.Worker = answer(facts.Status.Value.Worker, at, nil)
 		if w.worker.dead || w.worker.unroutable {
@@ -213,7 +218,7 @@ func (d *daemon) execute(request call) {
 	case model.WalkBinlogs:
 		facts.Walks = answer(d.walk(request.Walks), at, nil)
 	default:
-		facts.Reply, facts.Writing = model.Fact[time.Time]{Value: w.now.Add(4 * instant), At: at, Fault: d.write(c, request.Request)}, false
+		facts.Reply, facts.Writing = model.Fact[struct{}]{At: at, Took: w.now.Add(4 * instant).Sub(at), Fault: d.write(c, request.Request)}, false
 	}
 }
 

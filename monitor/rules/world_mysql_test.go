@@ -41,7 +41,8 @@ type host struct {
 	// errorLog and variables are the optional views that label dump threads.
 	errorLog, variables bool
 	// adjust changes what it says about its settings.
-	adjust func(*model.Server)
+	adjust       func(*model.Server)
+	catalogFault *model.Fault
 
 	log []*transaction
 	// starts holds where each transaction begins, and then the log's end.

@@ -18,8 +18,9 @@ func (c Case) gtid(h *topology.Host) model.Verdict {
 	}
 	const byHand = " Until then, move it by hand: stop it, set its offset to a transaction's start on the new host, and resume it."
 	switch {
+	case c.Positional(h):
 	case !h.Server.GTID:
-		return foreign(fmt.Sprintf("GTID is off on %s", h), "Set gtid_mode=ON on every host."+byHand)
+		return foreign(fmt.Sprintf("GTID is off on %s, and not where the offset is from", h), "Set gtid_mode alike on every host."+byHand)
 	case connector.IgnoresGTID:
 		return foreign("gtid.ignore.on.recovery is true", "Remove gtid.ignore.on.recovery."+byHand)
 	case offset.Exists() && offset.GTIDs.Empty():
@@ -51,7 +52,7 @@ func (c Case) binlogFormat(h *topology.Host) model.Verdict {
 
 // replicates reports whether rows that the connector still needs reach h's binlog through replication.
 func (c Case) replicates(h *topology.Host) bool {
-	if h != c.View.Primary {
+	if h != c.View.Primary || c.Positional(h) && c.Offset.Value.Host != h.ID && len(h.Filters) > 0 {
 		return true
 	}
 	read, known := c.floor()
@@ -95,10 +96,7 @@ func (c Case) filters(h *topology.Host) model.Verdict {
 
 // harmless reports whether a filter provably spares every captured table.
 func (c Case) harmless(filter model.Filter) bool {
-	skipsDatabase := func(name string) bool {
-		// Debezium leaves the server's own schemas out by default.
-		return c.Connector.Databases.Drops(name) || slices.Contains([]string{"mysql", "sys", "performance_schema", "information_schema"}, name)
-	}
+	skipsDatabase := func(name string) bool { return !c.Connector.ReadsDatabase(name) }
 	database, _, _ := strings.Cut(filter.Value, ".")
 	switch filter.Rule {
 	case "Replicate_Ignore_DB", "Binlog_Ignore_DB":

@@ -8,6 +8,7 @@ import (
 
 	"cdcwatch/monitor/model"
 	"cdcwatch/monitor/rules/placement"
+	"cdcwatch/monitor/rules/schema"
 	"cdcwatch/monitor/rules/topology"
 )
 
@@ -35,8 +36,23 @@ type Case struct {
 	WorkerSeen string
 	Waive      []model.Gate
 
-	// successor is the host that a forecast supposes to be the next master.
+	// Anchor is the last offset whose host is known, and Arrival is when the connector came to its host.
+	Anchor  model.Offset
+	Arrival time.Time
+
+	Shapes      *schema.View
+	Comparisons schema.Comparisons
+	Resend      *Resend
+	// MayRepair lets the move rebuild the schema history, and Rebuild says why it must in any case.
+	MayRepair bool
+	Rebuild   string
+	// Exhausted says why no further repair is tried.
+	Exhausted string
+
+	// successor is the host that a forecast supposes to be the next master. A forecast reads no binlog.
 	successor *topology.Host
+	forecast  bool
+	routes    map[*topology.Host]*route
 }
 
 // Plain reports whether the move must be a task restart, which cannot edit the offset.
@@ -64,15 +80,15 @@ func (c Case) hostGates() []hostGate {
 	return []hostGate{
 		{model.GateGTID, c.gtid}, {model.GateBinlogFormat, c.binlogFormat}, {model.GateLogsReplicated, c.logsReplicated},
 		{model.GateFilters, c.filters}, {model.GateSourceFilter, c.sourceFilter}, {model.GateErrant, c.errant},
-		{model.GateLag, c.lag}, {model.GatePurged, c.purged},
+		{model.GateLag, c.lag}, {model.GatePurged, c.purged}, {model.GatePosition, c.position}, {model.GateShape, c.shapeGate},
 	}
 }
 
-// Evaluate asks every gate about a move to wherever the connector's name may lead now.
-func (c Case) Evaluate() model.Verdicts { return c.evaluate(c.Plain()) }
-
-// Restart asks the same of a restart of the worker, which starts the task from its offset as that stands.
-func (c Case) Restart() model.Verdicts { return c.evaluate(true) }
+// Restart asks the gates about a restart of the worker, which starts the task from its offset as that stands.
+func (c Case) Restart() model.Verdicts {
+	c.routes, c.forecast, c.MayRepair = map[*topology.Host]*route{}, true, false
+	return c.evaluate(true)
+}
 
 func (c Case) evaluate(plain bool) model.Verdicts {
 	gates := slices.Concat([]moveGate{{model.GateTopology, c.topology}, {model.GateLanding, c.landing}, {model.GateWorker, c.worker}}, c.connectorGates())
@@ -88,7 +104,7 @@ func (c Case) evaluate(plain bool) model.Verdicts {
 
 // Forecast asks whether the connector could start on h once successor is the master.
 func (c Case) Forecast(h, successor *topology.Host) model.Verdicts {
-	c.successor = successor
+	c.successor, c.routes, c.forecast = successor, map[*topology.Host]*route{}, true
 	gates := append([]moveGate{{model.GateLanding, func() model.Verdict { return candidate(h) }}}, c.connectorGates()...)
 	if h.Reachable() {
 		for _, g := range c.hostGates() {
@@ -132,7 +148,7 @@ func (c Case) everywhere(ask func(*topology.Host) model.Verdict) model.Verdict {
 			return held
 		}
 	}
-	return pass()
+	return verdicts[0]
 }
 
 func (c Case) untilCacheExpires(h *topology.Host, why string) model.Verdict {

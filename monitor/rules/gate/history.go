@@ -8,23 +8,14 @@ import (
 )
 
 // NeedsHistory reports whether the move takes transactions out of the offset, which changes what the schema history replays.
-func (c Case) NeedsHistory() bool { return !c.Target().GTIDs.Equal(c.Offset.Value.GTIDs) }
+func (c Case) NeedsHistory() bool { return !c.survivors().GTIDs.Equal(c.Offset.Value.GTIDs) }
 
-func (c Case) historyAsOf() time.Time {
+// HistoryAsOf is how new a reading of the schema history must be.
+func (c Case) HistoryAsOf() time.Time {
 	if !c.Halted.IsZero() {
 		return c.Halted
 	}
-	return c.View.Now.Add(-time.Minute)
-}
-
-// WantsHistory reports whether the schema history should be read now, and whether no attempt has yet ended.
-func (c Case) WantsHistory() (read, pending bool) {
-	history := c.Connector.History
-	if !c.NeedsHistory() || history.KnownSince(c.historyAsOf()) {
-		return false, false
-	}
-	pending = history.At.Before(c.historyAsOf())
-	return pending || c.View.Now.Sub(history.At) > 5*time.Second, pending
+	return c.View.Now.Add(-2 * time.Minute)
 }
 
 // HasHistory reports whether the connector is past the snapshot that writes its schema history.
@@ -38,17 +29,19 @@ func HistoryAccess(connector *model.ConnectorFacts) string {
 }
 
 func (c Case) history() model.Verdict {
-	state, rebuild := c.Connector.HistoryState, model.HistoryDamaged.Entry().NextStep
+	state, rebuild := c.Connector.HistoryState, "Do not restart the task or its worker. "+c.RepairStep()
 	damage := fmt.Sprintf("the schema history topic %s %s", c.Connector.HistoryTopic, state.Value.Damage())
 	switch {
 	case !c.HasHistory():
 		return pass()
 	case !state.Known():
 		return unknown("the schema history, which every start replays, cannot be checked: "+state.Why(), HistoryAccess(c.Connector))
+	case c.MayRepair && (state.Value.Damage() != "" || c.Rebuild != ""):
+		return pass() // the shape gate asks whether it can be rebuilt
 	case state.Value.Missing || state.Value.First == state.Value.End:
 		return refuse(damage+", so a start would fail", rebuild)
 	case state.Value.First > 0:
-		return refuse(damage+", so a start may lack the shape of a table", rebuild+" If later records describe every captured table, waive this gate.")
+		return refuse(damage+", so a start may lack the shape of a table", "If later records describe every captured table, waive this gate. Otherwise: "+rebuild)
 	case c.NeedsHistory():
 		return c.ddlAmongPhantoms()
 	}
@@ -56,19 +49,18 @@ func (c Case) history() model.Verdict {
 }
 
 func (c Case) ddlAmongPhantoms() model.Verdict {
-	const rebuild = "Rebuild the schema history by hand (snapshot.mode=recovery with a new history topic), or take a new snapshot."
-	read, kept, history := c.Offset.Value.GTIDs, c.Target().GTIDs, c.Connector.History
+	read, kept, history := c.Offset.Value.GTIDs, c.survivors().GTIDs, c.Connector.History
 	switch {
 	case kept.Empty():
 		return refuse("the master has none of the transactions in the offset", "Check that the connector's name leads to the right cluster.")
-	case !history.KnownSince(c.historyAsOf()):
+	case !history.KnownSince(c.HistoryAsOf()):
 		return unknown("the offset holds transactions that died with a master, and the schema history cannot be checked for DDL among them: "+history.Why(),
 			"Give cdcwatch read access to the topic "+c.Connector.HistoryTopic+". If there was no such DDL, waive this gate.")
 	}
-	for _, record := range history.Value {
+	for _, record := range history.Value.Latest {
 		// A DDL's record carries the transactions before it, so the first lost one carries just those that are kept.
 		if read.Contains(record.GTIDs) && (!kept.Contains(record.GTIDs) || !record.Snapshot && record.GTIDs.Equal(kept)) {
-			return refuse(fmt.Sprintf("the schema history has a record at %s, among or after the transactions that died with the master", record.GTIDs), rebuild)
+			return refuse(fmt.Sprintf("the schema history has a record at %s, among or after the transactions that died with the master", record.GTIDs), c.RepairStep())
 		}
 	}
 	return pass()

@@ -18,7 +18,7 @@ func (c Case) stepsByHand() string {
 		steps = "Delete the connector, write its offset to the offsets topic without event and row"
 	}
 	if c.NeedsHistory() {
-		steps += " and with gtids " + c.Target().GTIDs.String()
+		steps += " and with gtids " + c.survivors().GTIDs.String()
 	}
 	return steps + ", and start it again."
 }
@@ -33,6 +33,8 @@ func (c Case) plainRestart(h *topology.Host) model.Verdict {
 		return unknown("without the offset, a task restart cannot be proved safe", steps)
 	case c.NeedsHistory() || !Phantoms(c.View, c.Connector, offset).Empty():
 		return loss("the offset lies in or after a transaction that died with the master", steps)
+	case c.Positional(h) && !c.onlySource(h):
+		return loss("GTID is off, so the offset means nothing on "+h.Address, "First run: "+model.CommandFor(model.CommandMove, c.Connector.Name))
 	case c.onlySource(h) || c.Final && !offset.Skips():
 		return pass()
 	case len(c.Sources) == 0 || !offset.Exists():
@@ -70,8 +72,17 @@ func (c Case) plainRestart(h *topology.Host) model.Verdict {
 //
 // Its keepalive redials from the position in memory, and its task retry starts
 // from the stored offset, with the skip counts. Neither checks the host.
-func (c Case) Reconnect(verdicts model.Verdicts) (model.Verdict, bool) {
-	for _, verdict := range verdicts {
+func (c Case) Reconnect() (model.Verdict, bool) {
+	if slices.ContainsFunc(c.Sources, c.Positional) {
+		verdict := loss("its stream is lost, and without GTID Debezium reads on at the same position wherever it reconnects", "")
+		verdict.Gate = model.GatePosition
+		if verdict, lossy := (model.Verdicts{verdict}).Waive(c.Connector.Policy.Waive).Loss(); lossy {
+			return verdict, true
+		}
+	}
+	// Its own reconnect rebuilds no history.
+	c.MayRepair, c.Rebuild = false, ""
+	for _, verdict := range c.Plan().Verdicts {
 		if verdict.LosesRows && verdict.Outcome.Blocks() && verdict.Gate != model.GatePlainRestart {
 			return verdict, true
 		}
@@ -120,6 +131,7 @@ func (c Case) Skips(hosts []*topology.Host) (model.Verdict, bool) {
 
 // Arrived says why a connector that reconnected to h by itself, from one of Sources, is losing rows there.
 func (c Case) Arrived(h *topology.Host) (model.Verdict, bool) {
+	c.routes, c.forecast = map[*topology.Host]*route{}, true
 	var gates []moveGate
 	for _, g := range []hostGate{
 		{model.GateGTID, c.gtid}, {model.GateBinlogFormat, c.binlogFormat}, {model.GateLogsReplicated, c.logsReplicated},

@@ -91,8 +91,8 @@ func originOf(view *topology.View, connector *model.ConnectorFacts, offset model
 	return "", false
 }
 
-// Target is the offset that a move writes: no skip counts, and nothing that died with a master.
-func (c Case) Target() model.Offset {
+// survivors is the offset without its skip counts, and without what died with a master.
+func (c Case) survivors() model.Offset {
 	phantom, _ := Strays(c.View, c.wanted(c.Offset.Value.GTIDs))
 	return c.Offset.Value.Rewound(phantom)
 }
@@ -168,6 +168,9 @@ func (c Case) purged(h *topology.Host) model.Verdict {
 	read, known := c.floor()
 	if !known {
 		return unknown("without the offset, it is not known which binlogs the connector needs", "")
+	}
+	if start := c.routeTo(h).start.Executed; !start.Empty() && c.Resend != nil {
+		read = start
 	}
 	gone := c.wanted(h.Server.Purged.After(read))
 	switch {

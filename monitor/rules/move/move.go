@@ -2,6 +2,8 @@
 //
 //	stop -> read the final offset -> gates -> write the safe offset -> read it back -> resume -> find the dump thread
 //
+// A repair edits the config before the resume, and then goes through these steps again to set it back.
+//
 // Its caller stores the Move before it sends any request, so after a crash it carries on.
 package move
 
@@ -17,14 +19,16 @@ import (
 // Step is how far a move has got.
 type Step string
 
-// The steps. A task restart takes Restarting in place of the first four.
+// The steps. A task restart takes only the last two.
 const (
-	Stopping   Step = "stopping"
-	Checking   Step = "checking"
-	Writing    Step = "writing"
-	Resuming   Step = "resuming"
-	Restarting Step = "restarting"
-	Verifying  Step = "verifying"
+	Stopping    Step = "stopping"
+	Checking    Step = "checking"
+	Writing     Step = "writing"
+	Configuring Step = "configuring"
+	Restoring   Step = "restoring"
+	Resuming    Step = "resuming"
+	Restarting  Step = "restarting"
+	Verifying   Step = "verifying"
 )
 
 // Move is one move under way.
@@ -64,8 +68,31 @@ type Move struct {
 	// Found is when the new dump thread was first seen.
 	Found time.Time `json:"found,omitzero"`
 
+	// Target is the offset that the task was started from.
+	Target model.Offset `json:"target,omitzero"`
+	// CatchUp is set while the task runs on its old history, up to the first row of the new shape.
+	CatchUp bool `json:"catch_up,omitempty"`
+	Mending
+
 	// Held is the verdict that keeps it stopped, if one does.
 	Held *model.Verdict `json:"held,omitempty"`
+}
+
+// Mending is the part of a move that outlasts each run of the task.
+type Mending struct {
+	// Rebuild says why the schema history must be rebuilt, whatever the gates find. Ordered lets any mode do so.
+	Rebuild string  `json:"rebuild,omitempty"`
+	Ordered bool    `json:"ordered,omitempty"`
+	Repair  *Repair `json:"repair,omitempty"`
+	// Runs counts the starts that have failed, and Exhausted says that there have been too many.
+	Runs      int    `json:"runs,omitempty"`
+	Exhausted string `json:"exhausted,omitempty"`
+	// Repeats says how much is sent again, by the first run that says so.
+	Repeats string `json:"repeats,omitempty"`
+	// Changed says what a repair has left changed in the config.
+	Changed string `json:"changed,omitempty"`
+	// Ending is how the move ends once the config has been set back.
+	Ending *End `json:"ending,omitempty"`
 }
 
 // call is the last request that changes the connector.
@@ -93,16 +120,18 @@ type Look struct {
 	Yield bool
 	// Unstored is set while memory cannot be saved.
 	Unstored bool
+	// Reshaped is set when a captured table has changed on the landing host since the task was started.
+	Reshaped bool
 }
 
 // End is how a move ended.
 type End struct {
-	Outcome Outcome
-	Summary string
+	Outcome Outcome `json:"outcome"`
+	Summary string  `json:"summary"`
 	// RetryAt is set when the worker's name cache is to blame. That costs no budget.
-	RetryAt time.Time
+	RetryAt time.Time `json:"retry_at,omitzero"`
 	// LeftStopped is set when our stop is still in effect.
-	LeftStopped bool
+	LeftStopped bool `json:"left_stopped,omitempty"`
 }
 
 // Outcome is the kind of end.
@@ -120,7 +149,11 @@ type Turn struct {
 	Requests []model.Request
 	// Verdicts are set when the gates were asked.
 	Verdicts model.Verdicts
-	End      *End
+	Scans    []model.ScanQuery
+	// Rebuilt is set when a repair is complete, and Setback when one has failed.
+	Rebuilt *Repair
+	Setback string
+	End     *End
 }
 
 const (
@@ -139,6 +172,7 @@ const (
 func Begin(c gate.Case, reason string, rewind *model.Offset) *Move {
 	now := c.View.Now
 	m := &Move{Step: Stopping, Began: now, Entered: now, Reason: reason, Waive: c.Waive, Digest: c.Connector.Digest, Rewind: rewind}
+	m.Rebuild, m.Ordered = c.Rebuild, c.MayRepair && c.Connector.Policy.Mode != model.Repair
 	if c.Connector.Status.Value.Halted() {
 		m.Step = Checking
 	} else if c.Plain() {
@@ -180,21 +214,29 @@ func (m *Move) Next(look Look) Turn {
 	if t.Call.Fault != nil && t.Call.Fault.Kind == model.Silent && !t.have(model.ReadOffset, t.Call.Ended) || !t.have(model.ReadStatus, t.Call.Ended) {
 		return t.Turn
 	}
-	if t.connector.Digest != m.Digest {
-		t.takenOver("someone edited its config")
+	switch {
+	case t.Call.Kind == model.EditConfig && !t.connector.Listed.After(t.Call.Ended):
 		return t.Turn
+	case m.Ending != nil:
+		t.windUp()
+		return t.Turn
+	case t.edited():
+		t.takenOver("someone edited its config")
 	}
 	for step := Step(""); step != m.Step && t.End == nil && !t.Call.Sent.Equal(t.now); {
 		switch step = m.Step; step {
 		case Stopping:
 			t.stop()
-		case Checking, Writing, Resuming:
+		case Checking, Writing, Configuring, Restoring, Resuming:
 			t.proceed()
 		case Restarting:
 			t.restart()
 		case Verifying:
 			t.verify()
 		}
+	}
+	if t.End != nil {
+		t.conclude()
 	}
 	return t.Turn
 }
@@ -206,7 +248,7 @@ func (t *turn) collectReply() {
 	if reply := t.connector.Reply; reply.At.Before(t.Call.Sent) {
 		t.Call.Ended, t.Call.Fault = t.now, &model.Fault{Kind: model.Silent, Text: "it is not known whether the request was sent"}
 	} else {
-		t.Call.Ended, t.Call.Fault = reply.Value, reply.Fault
+		t.Call.Ended, t.Call.Fault = reply.Arrived(), reply.Fault
 	}
 	if t.Call.Fault != nil {
 		t.Call.Failures++
@@ -231,7 +273,7 @@ func (t *turn) have(kind model.RequestKind, since time.Time) bool {
 }
 
 func (t *turn) read(kind model.RequestKind) {
-	t.Requests = append(t.Requests, model.Request{Kind: kind, Connector: t.connector.ID})
+	t.Requests = append(t.Requests, t.connector.Request(kind))
 }
 
 // watch keeps the status fresh: closely at first, when each moment delays rows.
@@ -260,7 +302,7 @@ func (t *turn) send(step Step, request model.Request) bool {
 	if t.Call.Kind == request.Kind {
 		if failures = t.Call.Failures; t.Call.Fault != nil {
 			pause = t.Case.View.Policy.Retry.Delay(failures)
-		} else if request.Kind == model.WriteOffset {
+		} else if request.Kind == model.WriteOffset || request.Kind == model.EditConfig {
 			pause = heldPoll // it was accepted, and did not read back
 		}
 	}

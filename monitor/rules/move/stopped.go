@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"slices"
 
 	"cdcwatch/monitor/model"
@@ -42,7 +43,7 @@ func (t *turn) stopAgain(sent bool) {
 		if !t.have(model.ReadOffset, t.Call.Ended) || !t.informed(t.Case) {
 			return
 		}
-		if blocker, blocked := t.Case.Evaluate().Blocker(); blocked {
+		if blocker, blocked := t.plan(t.Case).Verdicts.Blocker(); blocked {
 			if t.now.Sub(t.Call.Ended) > effect {
 				t.fail("the stop did not take effect, and is no longer safe: %s", blocker)
 			}
@@ -80,6 +81,10 @@ func (t *turn) proceed() {
 		t.watch()
 		return
 	}
+	if t.Repair != nil && t.Repair.Ran && (t.Started.IsZero() || t.Step == Restoring) {
+		t.restore()
+		return
+	}
 	since := t.Call.Ended
 	if t.ReadAt.IsZero() {
 		since = t.Entered
@@ -95,38 +100,50 @@ func (t *turn) proceed() {
 		t.takenOver("someone changed its offset to " + stored.String())
 		return
 	}
-	final := t.Final(t.Case)
-	if !t.gatesPass(final) {
-		return
+	if final := t.Final(t.Case); t.informed(final) {
+		t.follow(t.plan(final), stored)
 	}
-	if target := final.Target(); target.Exists() && !stored.Same(target) {
+}
+
+// follow takes the next step of a plan, if its gates pass.
+func (t *turn) follow(plan gate.Plan, stored model.Offset) {
+	t.Verdicts, t.Held = plan.Verdicts, nil
+	if blocker, blocked := plan.Verdicts.Blocker(); blocked {
+		t.Held = &blocker
+	} else if plan.Target.GTIDs.Empty() && plan.Target.Host != t.Original.Host && t.MayStillCommit(t.now) {
+		// Without GTID, a late commit would send the new task to the old host's position.
+		t.Held = &model.Verdict{Gate: model.GateOffset, Outcome: model.Wait, Evidence: "its old task was slow to stop, and may still commit an offset"}
+	}
+	switch target := plan.Target; {
+	case t.Repair != nil && (t.Held != nil && len(plan.Scans) == 0 || t.Held == nil && plan.Repair == ""):
+		t.restore()
+	case t.Held != nil:
+	case target.Exists() && !stored.Same(target):
 		if t.send(Writing, model.Request{Kind: model.WriteOffset, Offset: target}) && !slices.ContainsFunc(t.Written, target.Same) {
 			t.Written = append(t.Written, target)
 		}
-	} else if !t.Yield && t.send(Resuming, model.Request{Kind: model.Resume}) {
+	case plan.Repair != "" && !t.configure(plan.Repair):
+	case !t.Yield && t.send(Resuming, model.Request{Kind: model.Resume}):
 		t.noteStart()
+		if t.Target, t.CatchUp, t.Repeats = target, plan.CatchUp, cmp.Or(t.Repeats, plan.Repeats); t.Repair != nil {
+			t.Repair.Ran = true
+		}
 	}
+}
+
+func (t *turn) plan(c gate.Case) gate.Plan {
+	plan := c.Plan()
+	t.Scans = plan.Scans
+	return plan
 }
 
 // informed reports whether the gates have all the evidence that can be had, and asks for what is missing.
 func (t *turn) informed(c gate.Case) bool {
-	read, pending := c.WantsHistory()
-	if read {
+	unread := c.HasHistory() && t.connector.History.At.Before(c.HistoryAsOf())
+	if unread {
 		t.read(model.ReadHistory)
 	}
-	unprobed := c.HasHistory() && t.connector.HistoryState.At.IsZero() // as after a restart of cdcwatch
-	return c.Fresh() && !pending && !unprobed
-}
-
-func (t *turn) gatesPass(final gate.Case) bool {
-	if !t.informed(final) {
-		return false
-	}
-	t.Verdicts, t.Held = final.Evaluate(), nil
-	if blocker, blocked := t.Verdicts.Blocker(); blocked {
-		t.Held = &blocker
-	}
-	return t.Held == nil
+	return c.Fresh() && !unread
 }
 
 func ids(hosts []*topology.Host) (ids []model.HostID) {

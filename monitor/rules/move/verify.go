@@ -63,7 +63,9 @@ func (t *turn) verifyIdle(status model.Status) {
 		t.takenOver("someone stopped it")
 	case t.SeenRunning:
 		// Our unanswered stop has run after all. The task has committed another offset since.
-		*t.Move = Move{Step: Stopping, Began: t.Began, Entered: t.now, Reason: t.Reason, Waive: t.Waive, Digest: t.Digest, Call: call{Kind: model.Stop, Sent: t.Call.Sent, Ended: t.now}}
+		stop := call{Kind: model.Stop, Sent: t.Call.Sent, Ended: t.now}
+		t.again(false)
+		t.Call = stop
 	case t.now.Sub(t.Entered) > effect:
 		t.enter(Checking) // a resume that was accepted can be followed by nothing
 	}
@@ -83,6 +85,9 @@ func (t *turn) verifyHost() {
 		}
 	case t.connector.Status.Value.Running() && t.connector.Status.At.Sub(t.Found) >= settle:
 		t.End = &End{Outcome: Arrived, Summary: fmt.Sprintf("it was streaming from %s %s after the move began", host, t.Found.Sub(t.Began).Round(100*time.Millisecond))}
+		if t.Repeats != "" {
+			t.End.Summary += "; " + t.Repeats
+		}
 	}
 }
 

@@ -33,7 +33,9 @@ const Hiccup = 5 * time.Second
 type Placement struct {
 	Policy model.Attach
 	Lead   topology.Lead
-	view   *topology.View
+	// Outdated hosts lack the master's shape of a captured table.
+	Outdated []*topology.Host
+	view     *topology.View
 }
 
 // For applies the connector's policy, or the default for the name that it dials.
@@ -92,7 +94,7 @@ func (p Placement) rank(h *topology.Host, healthy bool) Rank {
 	if p.view.Primary == nil || !h.Reachable() && !h.Down || h.Reachable() && h.Role == model.RoleUnknown {
 		return Unranked
 	}
-	if !healthy || h.Down {
+	if !healthy || h.Down || slices.Contains(p.Outdated, h) {
 		return Forbidden
 	}
 	kind := namedMaster

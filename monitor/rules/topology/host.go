@@ -42,6 +42,7 @@ type Host struct {
 	UnhealthySince time.Time `json:"unhealthy_since,omitzero"`
 
 	Samples []Sample `json:"-"`
+	Trail   Trail    `json:"trail,omitzero"`
 
 	// The rest describes the present look.
 
@@ -98,6 +99,14 @@ func (h *Host) Received() model.GTIDSet {
 }
 
 func (h *Host) String() string { return h.Address }
+
+// Describe names a host that may have been forgotten.
+func Describe(h *Host) string {
+	if h == nil {
+		return "a host that is gone"
+	}
+	return h.Address
+}
 
 // Addresses lists the hosts' addresses.
 func Addresses(hosts []*Host) []string {

@@ -70,6 +70,7 @@ func Observe(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now 
 	v.elect()
 	for _, h := range v.All {
 		v.classify(h)
+		v.recordTrail(h)
 	}
 	v.report()
 	return v

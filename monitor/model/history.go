@@ -1,0 +1,62 @@
+package model
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// History is a connector's schema history, folded. It is not changed once it is a fact.
+type History struct {
+	Topic string
+	// Next is the offset of the first record that is not in the fold, and Seal a hash of the one before.
+	Next int64
+	Seal uint64
+	// Capture is that of the connector when Tables was chosen.
+	Capture string
+
+	// Tables holds the captured tables.
+	Tables map[Table]Recorded
+	// First is its first record, and Latest its last thousand that differ in position.
+	First  HistoryRecord
+	Latest []HistoryRecord
+	// Furthest holds the records that sort last by file and position: one for each log name, streamed or not.
+	Furthest []HistoryRecord
+	// Altered is the time of the last streamed statement about a captured table.
+	Altered time.Time
+}
+
+// Recorded is a table's last shape in a history, and the time of the statement that gave it.
+type Recorded struct {
+	Shape Shape
+	Time  time.Time
+	// Streamed is set when the statement came from the binlog, and not from a snapshot.
+	Streamed bool
+}
+
+// Has reports whether the history holds the statement, or a later one about its table.
+func (h *History) Has(ddl DDL) bool {
+	recorded, found := h.Tables[ddl.Table]
+	return found && !recorded.Time.Before(ddl.Time)
+}
+
+// HistoryRecord is where in the stream a record of the schema history was written.
+type HistoryRecord struct {
+	Position Position
+	GTIDs    GTIDSet
+	Snapshot bool
+	// Streamed is set when it carries a server id, as those from the binlog do.
+	Streamed bool
+}
+
+// HistorySettings are the values in a connector's config that a repair changes. An empty one is not set.
+type HistorySettings struct {
+	Topic        string `json:"topic"`
+	SnapshotMode string `json:"snapshot_mode,omitempty"`
+	LockingMode  string `json:"locking_mode,omitempty"`
+}
+
+// Mode is the snapshot mode that is in effect.
+func (s HistorySettings) Mode() string {
+	return strings.ToLower(cmp.Or(strings.TrimSpace(s.SnapshotMode), "initial"))
+}

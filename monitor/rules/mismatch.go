@@ -1,0 +1,176 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/schema"
+	"cdcwatch/monitor/rules/topology"
+)
+
+// explainPatience is how long a connector gets to reach a logged statement where no binlog can show that there is one.
+const explainPatience = time.Minute
+
+// shapes is what one look knows of a connector's tables.
+type shapes struct {
+	// confirmed are the mismatches that no logged statement explains, and unexplained those where no binlog tells.
+	confirmed, unexplained []schema.Mismatch
+	// doubted holds the hosts about which there is more to learn.
+	doubted []*topology.Host
+}
+
+// verdictKey names a mismatch as of one change of its table and one shape in the history.
+type verdictKey struct {
+	host              model.HostID
+	table             model.Table
+	changed, recorded int64
+}
+
+// compareShapes tells the unlogged changes from those that the connector has yet to reach.
+func (c *connector) compareShapes() {
+	if c.comparisons == nil {
+		c.comparisons = schema.Comparisons{}
+	}
+	before := c.unlogged
+	c.unlogged = nil
+	for _, h := range c.view.Where((*topology.Host).Reachable) {
+		outdated, certain := c.tables.Outdated(h, c.Capture)
+		c.shapes.confirmed = append(c.shapes.confirmed, outdated...)
+		if !c.History.Known() || !c.tables.Catalog(h).Known() {
+			c.shapes.doubted = append(c.shapes.doubted, h)
+			continue
+		}
+		comparison := c.tables.Compare(c.comparisons, &c.History.Value, h)
+		var open []schema.Mismatch
+		for _, m := range comparison.Mismatches {
+			if before[c.keyOf(m)] {
+				c.confirm(m)
+			} else {
+				open = append(open, m)
+			}
+		}
+		if len(open) > 0 {
+			c.explain(h, open)
+		}
+		if !certain || comparison.Hidden != nil || slices.ContainsFunc(open, func(m schema.Mismatch) bool { return !c.unlogged[c.keyOf(m)] }) {
+			c.shapes.doubted = append(c.shapes.doubted, h)
+		}
+	}
+	for _, m := range c.shapes.confirmed {
+		c.tables.Remember(m.Host, m.Table)
+	}
+}
+
+func (c *connector) keyOf(m schema.Mismatch) verdictKey {
+	return verdictKey{m.Host.ID, m.Table, c.tables.Since(m.Host, m.Table).At.UnixNano(), c.History.Value.Tables[m.Table].Time.Unix()}
+}
+
+func (c *connector) confirm(m schema.Mismatch) {
+	if c.unlogged == nil {
+		c.unlogged = map[verdictKey]bool{}
+	}
+	c.unlogged[c.keyOf(m)], c.shapes.confirmed = true, append(c.shapes.confirmed, m)
+}
+
+// explain looks in h's binlog for the statements behind its mismatches.
+func (c *connector) explain(h *topology.Host, mismatches []schema.Mismatch) {
+	history, master := &c.History.Value, c.view.Primary
+	c.historyWanted = later(c.historyWanted, later(c.tables.Changed(h), c.view.Now.Add(-5*time.Second)))
+	if !slices.Contains(c.answer.Hosts(), h) {
+		// The connector may have read the statement where it is, before h has run it.
+		mismatches = slices.DeleteFunc(mismatches, func(m schema.Mismatch) bool {
+			return master == nil || h != master && (c.tables.Behind(h, m.Table) && m.Wanted.Fits(c.tables.Catalog(master).Value.Tables[m.Table]) || !c.tables.Catalog(master).Known()) ||
+				history.Tables[m.Table].Streamed && (c.tables.Altering(h, m.Table) || !c.tables.Catalog(h).At.After(c.historyGrew) || !c.tables.Catalog(master).At.After(c.historyGrew))
+		})
+	}
+	if len(mismatches) == 0 {
+		return
+	}
+	from, asOf := c.explainFrom(h, mismatches)
+	c.historyWanted = later(c.historyWanted, asOf)
+	scan := model.Fact[model.Scan]{At: c.view.Now, Fault: &model.Fault{}}
+	if from.Exists() && c.tables.Catalog(h).Value.Grants.Binlog {
+		scan = c.scan(h.Query(model.ScanShapes, from), c.tables.Changed(h))
+	}
+	if scan.At.IsZero() || c.History.At.Before(asOf) {
+		c.Hurry = c.Hurry || !c.view.Lasted(c.tables.Changed(h), justRead)
+		return
+	}
+	for _, m := range mismatches {
+		switch {
+		case scan.Known() && c.tables.Logged(m, history, scan.Value):
+		case scan.Known() && scan.Value.Complete:
+			c.confirm(m)
+		case c.view.Lasted(c.tables.Since(h, m.Table).At, explainPatience):
+			c.shapes.unexplained = append(c.shapes.unexplained, m)
+		}
+	}
+}
+
+// explainFrom returns a point of h's binlog from before the statements, and how new the history must be to go with it.
+func (c *connector) explainFrom(h *topology.Host, mismatches []schema.Mismatch) (from model.Mark, asOf time.Time) {
+	for _, m := range mismatches {
+		change := c.tables.Since(h, m.Table)
+		if !change.Before.Exists() {
+			return c.readUpTo(h), later(c.tables.Changed(h), c.offsetMoved)
+		}
+		if asOf = later(asOf, change.At); !from.Exists() || from.Covers(change.Before) {
+			from = change.Before
+		}
+	}
+	return from, asOf
+}
+
+// readUpTo returns a point of h's binlog that the connector has passed, if one is known.
+func (c *connector) readUpTo(h *topology.Host) model.Mark {
+	mark := c.Offset.Value.Mark()
+	if latest := c.History.Value.Latest; !c.Offset.Value.Exists() && c.Offset.Known() && len(latest) > 0 {
+		mark = model.Mark{Host: c.Anchorage.Host, Position: latest[len(latest)-1].Position, Executed: latest[len(latest)-1].GTIDs}
+	}
+	if !mark.Executed.Empty() {
+		// What is purged, or lost with a master, must not keep the server from answering.
+		mark.Executed = mark.Executed.Minus(mark.Executed.Minus(h.Server.Executed).Of(h.ID)).Union(h.Server.Purged)
+	}
+	if carried, found := c.view.Carry(mark, h); found {
+		return carried.Mark
+	}
+	return model.Mark{}
+}
+
+// scan returns an answer from since or later, or else the zero fact, and asks when that is due.
+func (c *connector) scan(query model.ScanQuery, since time.Time) model.Fact[model.Scan] {
+	scan, due := c.Scans.Since(query, since, c.view.Now)
+	if due {
+		c.scans = append(c.scans, query)
+	}
+	return scan
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// misread lists the confirmed mismatches on the hosts that it reads, may be reading, or last read.
+func (c *connector) misread() []schema.Mismatch {
+	if len(c.shapes.confirmed) == 0 {
+		return nil
+	}
+	sources := c.sources()
+	return slices.DeleteFunc(slices.Clone(c.shapes.confirmed), func(m schema.Mismatch) bool { return !slices.Contains(sources, m.Host) })
+}
+
+func (c *connector) silent(m schema.Mismatch) bool { return m.Silent(c.Debezium) }
+
+// outdated lists the hosts that have an old shape, which no policy allows.
+func (c *connector) outdated() (hosts []*topology.Host) {
+	for _, m := range c.shapes.confirmed {
+		if m.Master != nil && !slices.Contains(c.Policy.Waive, model.GateShape) {
+			hosts = append(hosts, m.Host)
+		}
+	}
+	return hosts
+}

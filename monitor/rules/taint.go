@@ -1,0 +1,211 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/gate"
+	"cdcwatch/monitor/rules/schema"
+	"cdcwatch/monitor/rules/topology"
+)
+
+// rowsEvery paces the search for the first row that comes out wrong.
+const rowsEvery = 2 * time.Second
+
+// soundness is how far a connector's values are known to be right.
+type soundness struct {
+	// Mark was passed under the master of that Term, with shapes that gave no wrong value.
+	Mark model.Mark `json:"mark,omitzero"`
+	Term int        `json:"term,omitempty"`
+
+	// next becomes Mark once every host concerned has been checked after nextAt.
+	next   model.Mark
+	nextAt time.Time
+}
+
+// taint is a stretch in which the connector may have emitted wrong values. It ends when that is sent again.
+type taint struct {
+	gate.Resend
+	Tables []model.Table `json:"tables"`
+	// Cursor is how far the binlog has been searched for rows of those tables, and Rows the time of the first.
+	Cursor model.Mark `json:"cursor,omitzero"`
+	Rows   time.Time  `json:"rows,omitzero"`
+	// Over is set once the mismatch is gone.
+	Over bool `json:"over,omitempty"`
+
+	searched time.Time
+}
+
+// followValues keeps track of the point to which a move must go back.
+func (c *connector) followValues() {
+	sources, misread := c.sources(), c.misread()
+	wrong := slices.DeleteFunc(slices.Clone(misread), func(m schema.Mismatch) bool { return !c.silent(m) })
+	// A replica that is altered now may have had the old shape at a switch that cdcwatch did not see.
+	if master := c.view.Primary; len(wrong) == 0 && c.Sound.Mark.Exists() && c.Sound.Term != c.view.Term && !slices.Contains(sources, master) {
+		wrong = slices.DeleteFunc(misread, func(m schema.Mismatch) bool {
+			return c.tables.Since(m.Host, m.Table).At.Before(c.view.Changed) || master == nil || m.Wanted.Fits(c.tables.Catalog(master).Value.Tables[m.Table])
+		})
+	}
+	certain := len(sources) > 0 && !slices.ContainsFunc(sources, func(h *topology.Host) bool { return !h.Reachable() || slices.Contains(c.shapes.doubted, h) })
+	switch t := c.Taint; {
+	case c.Move != nil && (!c.Move.Stopped() || c.Move.Repair != nil):
+	case len(wrong) > 0 && (t != nil || !c.Status.Value.Idle() || c.Move != nil):
+		c.noteTaint(wrong)
+	case t != nil && certain && c.Move == nil:
+		if t.Over = true; t.Rows.IsZero() && t.searched.After(c.tables.Changed(sources[0])) {
+			c.Taint = nil
+		}
+	case t == nil && certain && c.Move == nil && c.Status.Value.Running() && len(c.answer.Hosts()) > 0:
+		c.advanceSound(sources)
+	}
+	if c.Taint != nil && c.Taint.Rows.IsZero() {
+		c.searchRows()
+	}
+}
+
+func (c *connector) noteTaint(wrong []schema.Mismatch) {
+	if h := wrong[0].Host; c.Taint == nil {
+		c.Taint, c.Store = &taint{Resend: gate.Resend{From: c.Sound.Mark, Host: h.ID, Since: c.view.Now}}, true
+		if from, found := c.view.Carry(c.Sound.Mark, h); found {
+			c.Taint.Cursor = from.Mark
+		}
+	}
+	c.Taint.Over = false
+	for _, m := range wrong {
+		if !slices.Contains(c.Taint.Tables, m.Table) {
+			c.Taint.Tables = append(c.Taint.Tables, m.Table)
+		}
+	}
+}
+
+func (c *connector) advanceSound(sources []*topology.Host) {
+	s, master := &c.Sound, c.view.Primary
+	if master == nil || len(sources) > 1 && c.positional() {
+		return
+	}
+	checked := master.Writable() && master.ReadAt.After(s.nextAt) && !slices.ContainsFunc(append(slices.Clone(sources), master), func(h *topology.Host) bool {
+		return !c.tables.Catalog(h).KnownSince(s.nextAt)
+	})
+	if catalog := c.tables.Catalog(sources[0]); checked {
+		if s.next.Exists() {
+			s.Mark, s.Term = s.next, c.view.Term
+		}
+		s.next, s.nextAt = catalog.Value.Before, catalog.Arrived()
+	}
+}
+
+// searchRows reads on in the binlog until it finds a row that the connector gets wrong.
+func (c *connector) searchRows() {
+	t, h := c.Taint, c.view.Hosts[c.Taint.Host]
+	if h == nil || !h.Reachable() || !c.tables.Catalog(h).Value.Grants.Binlog {
+		return
+	}
+	if !t.Cursor.Exists() {
+		t.Cursor = c.readUpTo(h)
+	}
+	if !t.Cursor.Exists() || c.view.Now.Sub(t.searched) < rowsEvery {
+		return
+	}
+	scan := c.scan(h.Query(model.ScanShapes, t.Cursor), later(t.Since, t.searched.Add(time.Millisecond)))
+	if !scan.Known() {
+		return
+	}
+	for _, run := range scan.Value.Runs {
+		live := c.tables.Catalog(h).Value.Tables[run.Table]
+		read := c.Status.Value.Running() || c.view.Covers(c.Offset.Value.Mark(), run.First)
+		if slices.Contains(t.Tables, run.Table) && read && (run.Shape.Fits(live) || !c.tables.Since(h, run.Table).At.Before(c.view.Changed) && h != c.view.Primary && t.Over) && (t.Rows.IsZero() || run.Began.Before(t.Rows)) {
+			t.Rows, c.Store = run.Began, true
+		}
+	}
+	t.Cursor, t.searched = scan.Value.End, scan.At
+}
+
+// wrongValues says that the connector emits them now, or will at the next row.
+func (c *connector) wrongValues() (model.Verdict, bool) {
+	misread := c.misread()
+	at := slices.IndexFunc(misread, c.silent)
+	// A list that cannot be evaluated may leave the table out.
+	if at < 0 || c.answer.Unseen || c.answer.Detached() || c.Databases.Opaque || c.Tables.Opaque {
+		return model.Verdict{}, false
+	}
+	verdict := model.Verdict{Gate: model.GateShape, Outcome: model.Refuse, Evidence: misread[at].String() + ", so its values come out wrong", LosesRows: true}
+	return model.Verdicts{verdict}.Waive(c.Policy.Waive).Waive(c.Pace.Waived).Loss()
+}
+
+// warnMismatch raises one finding, about the mismatch that matters most to the connector.
+func (c *connector) warnMismatch() {
+	var worst model.Finding
+	all := slices.Concat(c.shapes.confirmed, c.shapes.unexplained)
+	for i, m := range all {
+		if finding := c.describeMismatch(m, i < len(c.shapes.confirmed)); i == 0 || finding.Severity.Level() > worst.Severity.Level() {
+			worst = finding
+		}
+	}
+	if len(all) > 1 {
+		worst.Summary += fmt.Sprintf(" (and %d more, of other tables or hosts)", len(all)-1)
+	}
+	if len(all) > 0 {
+		c.raise(worst)
+	}
+}
+
+func (c *connector) describeMismatch(m schema.Mismatch, confirmed bool) model.Finding {
+	finding := model.SchemaMismatch.About(c.Name, "%s", m)
+	reads, repair := slices.Contains(c.sources(), m.Host), model.CommandFor(model.CommandMove, c.Name, "--repair")
+	switch {
+	case c.Policy.Mode == model.Repair:
+		finding.NextStep = "cdcwatch rebuilds its schema history when it needs that and that is proved safe; restart_blocked or left_stopped says why if not."
+	case reads && m.Master != nil:
+		finding.NextStep = "Point its name at a host that has the master's shape. Then run: " + repair
+	case reads:
+		finding.NextStep = "While the master has the old shape, point its name there. Otherwise run: " + repair
+	default:
+		finding.NextStep = "When it is to read that host, run: " + repair
+	}
+	switch {
+	case !confirmed:
+		finding.Summary += "; the binlog cannot show whether that change was logged, so it is not known whether rows come out wrong"
+		finding = finding.Then("If the connector is behind, let it catch up. If the change was not logged: " + finding.NextStep)
+	case !reads:
+		finding.Summary += "; it does not read that host, so no row comes out wrong"
+	case !c.silent(m):
+		finding.Summary += "; no row comes out wrong, because its task fails at the first of the new shape"
+	default:
+		finding.Summary += "; " + c.describeTaint()
+	}
+	switch {
+	case reads && confirmed && (!c.Status.Value.Idle() || c.Move != nil):
+		return finding.As(model.Critical)
+	case reads || m.Host == c.view.Primary || slices.Contains(c.placement.Lead.Hosts, m.Host):
+		return finding
+	}
+	return finding.As(model.Info)
+}
+
+func (c *connector) describeTaint() string {
+	t := c.Taint
+	switch {
+	case t == nil || t.Rows.IsZero() && t.searched.IsZero():
+		since := c.view.Now
+		if t != nil {
+			since = t.Since
+		}
+		return "any row of it that is read there comes out wrong, as of " + since.UTC().Format(time.RFC3339)
+	case !t.From.Exists() && t.Rows.IsZero():
+		return "the next row of it comes out wrong. None has since its last offset, but earlier ones may have, which only a new snapshot of the table repairs"
+	case !t.From.Exists():
+		return "rows have come out wrong since " + t.Rows.UTC().Format(time.RFC3339) + " or earlier, which only a new snapshot of the table repairs"
+	case t.Rows.IsZero():
+		return "no row has come out wrong yet, but the next one will"
+	}
+	return "rows have come out wrong since " + t.Rows.UTC().Format(time.RFC3339) + ", and a move sends them again"
+}
+
+// finding is for wrong values that outlast their mismatch.
+func (t *taint) finding(subject string) model.Finding {
+	ack := model.CommandFor(model.CommandAck, subject)
+	return model.WrongValues.About(subject, "rows of %v came out wrong from %s or earlier, and have not been sent again", t.Tables, t.Rows.UTC().Format(time.RFC3339)).
+		Then("Snapshot those tables again. Then run: " + ack)
+}
