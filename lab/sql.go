@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -123,6 +124,12 @@ func (h *Host) Value(ctx context.Context, query string) (string, error) {
 	var value sql.NullString
 	err := h.asRoot(ctx, func(s *session) error { return s.conn.QueryRowContext(ctx, query).Scan(&value) })
 	return value.String, err
+}
+
+// Counters returns those of the server's status counters that it has, as one text.
+func (h *Host) Counters(ctx context.Context, names ...string) (string, error) {
+	rows, err := h.rows(ctx, "SHOW GLOBAL STATUS WHERE Variable_name IN ('"+strings.Join(names, "', '")+"')")
+	return fmt.Sprint(rows), err
 }
 
 func (h *Host) rows(ctx context.Context, query string) (rows []row, err error) {

@@ -66,25 +66,25 @@ func (s *stage) staysOnTheMaster(connector *lab.Connector) {
 	s.untouched()
 }
 
-func (sc scenario) run(t *testing.T, mode string) (*stage, *lab.Connector, *lab.Host) {
-	s := newStage(t, lab.ClusterOptions{})
+func (sc scenario) run(s *stage, options lab.WatchOptions) (*lab.Connector, *lab.Host) {
 	s.StartWriter(lab.WriterOptions{Mixed: true})
 	connector := sc.connect(s)
-	s.start(lab.WatchOptions{Mode: mode, ListHosts: true})
+	s.start(options)
 	s.settled(connector, must(connector.Hosts(s.ctx))(s)[0])
 	s.write(s.a, 3, connector)
 
 	host := sc.play(s, connector)
 	s.post("event", sc.event, s.Name, s.a.Address(), s.b.Address())
-	s.post("firing", sc.alert, connector.Name)
-	return s, connector, host
+	return connector, host
 }
 
 func TestFourScenariosHeal(t *testing.T) {
 	t.Parallel()
 	for _, sc := range fourScenarios() {
 		t.Run(sc.name, func(t *testing.T) {
-			s, connector, host := sc.run(t, "heal")
+			s := newStage(t, lab.ClusterOptions{})
+			connector, host := sc.run(s, lab.WatchOptions{ListHosts: true})
+			s.post("firing", sc.alert, connector.Name)
 			s.post("event", model.Restarted, connector.Name, host.Address())
 			s.post("event", model.ConnectorMoved, connector.Name, host.Address())
 			s.post("resolved", sc.alert, connector.Name)
@@ -101,7 +101,9 @@ func TestFourScenariosObserve(t *testing.T) {
 	t.Parallel()
 	for _, sc := range fourScenarios() {
 		t.Run(sc.name, func(t *testing.T) {
-			s, _, _ := sc.run(t, "observe")
+			s := newStage(t, lab.ClusterOptions{})
+			connector, _ := sc.run(s, lab.WatchOptions{Mode: "observe", ListHosts: true})
+			s.post("firing", sc.alert, connector.Name)
 			s.logged("would move the connector")
 			s.untouched()
 		})

@@ -42,4 +42,10 @@ func TestDamagedHistory(t *testing.T) {
 	s.blocked(connector, s.a, model.GateHistory)
 	s.write(s.b, 2, connector)
 	s.fails(connector)
+
+	s.finding(model.TaskFailed, connector.Name, "cdcwatch move --repair")
+	s.write(s.b, 2)
+	s.command(0, "move --repair "+connector.Name, "kafka.topic is now")
+	s.healed(connector, s.b)
+	s.post("resolved", model.HistoryDamaged, connector.Name)
 }

@@ -6,18 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"testing"
 
 	"cdcwatch/lab"
 	"cdcwatch/monitor/model"
 )
-
-// briskStage is a stage whose connectors commit their offsets every second.
-func briskStage(t *testing.T, options lab.ClusterOptions) *stage {
-	s := newStage(t, options)
-	s.worker = must(shared.brisk())(s)
-	return s
-}
 
 // lenient reports whether this Debezium only warns when its offset is not available.
 func lenient() bool {

@@ -61,6 +61,13 @@ func newStage(t *testing.T, options lab.ClusterOptions) *stage {
 	return stageIn(t, shared.Lab, options)
 }
 
+// briskStage is a stage whose connectors commit their offsets every second.
+func briskStage(t *testing.T, options lab.ClusterOptions) *stage {
+	s := newStage(t, options)
+	s.worker = must(shared.brisk())(s)
+	return s
+}
+
 func stageIn(t *testing.T, servers *lab.Lab, options lab.ClusterOptions) *stage {
 	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
 	t.Cleanup(cancel)

@@ -77,7 +77,7 @@ func (r *route) clear(scan model.Scan, mismatches []schema.Mismatch) model.Verdi
 		return refuse(evidence+", and a start past that would not send again all the rows that came out wrong", r.giveUpResend())
 	case emitted:
 		r.start, r.special = last.end, true
-		r.start.Executed = r.wanted(r.start.Executed)
+		r.start.Executed = r.wanted(r.start.Executed).AsOffset()
 		return r.mend(nil)
 	case r.Sound:
 		return wait(evidence+", and the committed offset is not past that", "Wait for Connect's next offset flush.")

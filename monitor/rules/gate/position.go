@@ -24,7 +24,14 @@ func (r *route) place() model.Verdict {
 	kept, history := r.survivors().GTIDs, r.Connector.History
 	if r.Resend != nil && !r.Resend.From.Executed.Empty() && !r.Plain() {
 		if again := kept.After(r.Resend.From.Executed); !again.Empty() {
-			kept = kept.Minus(again).Union(r.Resend.From.Executed.AsOffset().From(func(model.HostID) bool { return r.Connector.MariaDB }))
+			// A MariaDB GTID names its server too, so only one that a host has logged will do.
+			if from := r.Resend.From.Executed.AsOffset(); !r.Connector.MariaDB {
+				kept = kept.Minus(again)
+			} else if from.After(kept).Empty() {
+				kept = from
+			} else {
+				return refuse("the offset is behind the rows that came out wrong in one GTID domain, and past them in another", r.giveUpResend())
+			}
 			r.repeats = "it sends again what it read since " + r.Resend.Since.UTC().Format(time.RFC3339) + ", and a moment before"
 		}
 	}
