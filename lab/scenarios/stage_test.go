@@ -73,7 +73,7 @@ func stageIn(t *testing.T, servers *lab.Lab, options lab.ClusterOptions) *stage 
 	t.Cleanup(cancel)
 	s := &stage{T: t, ctx: ctx, worker: servers.Worker}
 	s.Cluster = must(servers.NewCluster(ctx, options))(s)
-	s.a, s.b, s.c = s.Hosts[0], s.Hosts[1], s.Hosts[len(s.Hosts)-1]
+	s.a, s.b, s.c = s.Hosts[0], s.Hosts[min(1, len(s.Hosts)-1)], s.Hosts[len(s.Hosts)-1]
 	t.Cleanup(func() {
 		defer s.Close()
 		if s.watch == nil || s.watch.Daemon == nil {
