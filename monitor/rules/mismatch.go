@@ -79,7 +79,7 @@ func (c *connector) explain(h *topology.Host, mismatches []schema.Mismatch) {
 	c.historyWanted = later(c.historyWanted, later(c.tables.Changed(h), c.view.Now.Add(-5*time.Second)))
 	if !slices.Contains(c.answer.Hosts(), h) {
 		// The connector may have read the statement where it is, before h has run it.
-		mismatches = slices.DeleteFunc(mismatches, func(m schema.Mismatch) bool {
+		mismatches = slices.DeleteFunc(slices.Clone(mismatches), func(m schema.Mismatch) bool {
 			return master == nil || h != master && (c.tables.Behind(h, m.Table) && m.Wanted.Fits(c.tables.Catalog(master).Value.Tables[m.Table]) || !c.tables.Catalog(master).Known()) ||
 				history.Tables[m.Table].Streamed && (c.tables.Altering(h, m.Table) || !c.tables.Catalog(h).At.After(c.historyGrew) || !c.tables.Catalog(master).At.After(c.historyGrew))
 		})
