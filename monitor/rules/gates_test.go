@@ -177,7 +177,7 @@ func setGates() map[model.Gate][]gateCase {
 			{"no DDL among the phantoms", phantoms, model.Pass, ""},
 			{"unreadable", all(func(w *world, _ *connector) { w.worker.historyFault = timeout() }, phantoms), model.Unknown, "cdc-history"},
 			{"DDL among the phantoms", func(w *world, c *connector) {
-				c.history = []model.HistoryRecord{{GTIDs: w.a.executed}}
+				w.b.append(w.a.alter(longerVarchar()))
 				phantoms(w, c)
 			}, model.Refuse, "schema history"},
 		},

@@ -55,9 +55,10 @@ func TestPhantomsAreFoundAfterDebeziumReconnectedByItself(t *testing.T) {
 }
 
 func TestDDLAmongPhantomsIsNotRewoundPast(t *testing.T) {
-	w, c := watched(t, model.Heal, masterName)
-	c.history = []model.HistoryRecord{{GTIDs: w.a.executed.Union(w.a.executed.Next(w.a.id))}}
-	w.loseTransactions(3)
+	w, _ := watched(t, model.Heal, masterName)
+	w.a.commit()
+	w.a.alter(longerVarchar())
+	w.loseTransactions(1)
 	w.failOver(w.b)
 	w.awaitFinding(10*time.Second, model.LeftStopped, "schema history")
 	w.wantWrites(model.Stop)

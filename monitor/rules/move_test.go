@@ -128,7 +128,7 @@ func TestSomeoneElseEndsTheMoveAndIsNotFought(t *testing.T) {
 		{"pause while stopping", "stopping", (*connector).pause, model.Paused},
 		{"pause while verifying", "verifying", (*connector).pause, model.Paused},
 		{"stop while verifying", "verifying", (*connector).stop, model.Stopped},
-		{"config edit", "checking", func(c *connector) { c.Digest = "edited" }, model.Stopped},
+		{"config edit", "checking", (*connector).edit, model.Stopped},
 		{"offset edit", "checking", func(c *connector) { c.committed = c.committed.Rewound(c.w.a.log[5].gtid) }, model.Stopped},
 	}
 	for _, tc := range cases {

@@ -1,6 +1,8 @@
 package rules_test
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -72,6 +74,25 @@ func (c *connector) fail(cause string) {
 	c.status.Task, c.status.Cause, c.status.Incurable = model.Failed, cause, c.incurable
 }
 
+func (c *connector) failForHistory(cause string) {
+	c.fail(cause)
+	c.status.Incurable, c.status.BadHistory = "Its schema history must be rebuilt.", true
+}
+
+// configure restarts a task that is meant to run, as any edit does.
+func (c *connector) configure(settings model.HistorySettings) {
+	c.Settings, c.HistoryTopic, c.SnapshotMode = settings, settings.Topic, cmp.Or(settings.SnapshotMode, "initial")
+	if c.Digest = fmt.Sprint(c.RestDigest, settings); c.status.Connector == model.Running {
+		c.restart()
+	}
+}
+
+// edit changes some other key of its config.
+func (c *connector) edit() {
+	c.RestDigest += ", and edited"
+	c.configure(c.Settings)
+}
+
 func (c *connector) stop() {
 	c.endTask()
 	c.status.Connector, c.goneAt = model.Stopped, c.w.now.Add(2*tick)
@@ -101,6 +122,8 @@ func (c *connector) perform(request model.Request) *model.Fault {
 		return &model.Fault{Kind: model.Rejected, Text: "400: the connector is not stopped"}
 	case request.Kind == model.WriteOffset:
 		c.committed = request.Offset
+	case request.Kind == model.EditConfig:
+		c.configure(request.Settings)
 	case c.status.Idle() || c.w.worker.dead:
 		return conflict()
 	default:

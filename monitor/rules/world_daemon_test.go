@@ -1,7 +1,6 @@
 package rules_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -31,20 +30,21 @@ type journal struct {
 
 // daemon feeds Decide and carries out its requests, as the monitor does.
 type daemon struct {
-	w          *world
-	memory     rules.Memory
-	facts      map[model.ConnectorID]*model.ConnectorFacts
-	listed     time.Time
-	saved      time.Time
-	storeFault *model.Fault
-	commands   []model.Command
-	draining   bool
-	decision   rules.Decision
+	w           *world
+	memory      rules.Memory
+	facts       map[model.ConnectorID]*model.ConnectorFacts
+	cataloguers map[*host]*cataloguer
+	listed      time.Time
+	saved       time.Time
+	storeFault  *model.Fault
+	commands    []model.Command
+	draining    bool
+	decision    rules.Decision
 }
 
 // startDaemon replaces any running daemon as kill -9 does: only what was stored survives.
 func (w *world) startDaemon() {
-	w.daemon = &daemon{w: w, facts: map[model.ConnectorID]*model.ConnectorFacts{}}
+	w.daemon = &daemon{w: w, facts: map[model.ConnectorID]*model.ConnectorFacts{}, cataloguers: map[*host]*cataloguer{}}
 	w.tell("cdcwatch starts")
 	if w.journal.stored != nil {
 		if err := json.Unmarshal(w.journal.stored, &w.daemon.memory); err != nil {
@@ -81,6 +81,7 @@ func (d *daemon) step() {
 			d.send(request)
 		}
 	}
+	d.refreshCatalogs()
 }
 
 func (d *daemon) save() {
@@ -98,15 +99,10 @@ func (d *daemon) look() model.Facts {
 	w, at := d.w, d.w.now.Add(instant)
 	facts := model.Facts{
 		Names: map[string]model.Fact[model.Resolution]{}, Servers: map[string]model.Fact[model.Server]{},
-		Commands: d.commands, StoreFault: d.storeFault, Draining: d.draining,
+		Commands: d.commands, StoreFault: d.storeFault, Draining: d.draining, Catalogs: d.catalogs(),
 	}
 	for _, name := range slices.Concat(w.policy.Names(), w.policy.Hosts, slices.Collect(maps.Keys(d.memory.Topology.Addresses))) {
 		d.follow(name, facts, at)
-	}
-	facts.Catalogs = map[model.HostID]model.Fact[model.Catalog]{}
-	for _, h := range w.hosts {
-		mark := h.read(at).Value.Mark()
-		facts.Catalogs[h.id] = answer(model.Catalog{Before: mark, After: mark, Calm: mark, Grants: model.Grants{Binlog: true}}, at, h.catalogFault)
 	}
 	if w.worker.listFault != nil {
 		facts.Unlisted = map[string]bool{"main": true}
@@ -122,6 +118,9 @@ func (d *daemon) look() model.Facts {
 			}
 			known := d.facts[c.ID]
 			known.Connector, known.Policy, known.Status = c.Connector, c.policy, answer(c.status, w.now, w.worker.listFault)
+			if w.worker.listFault == nil {
+				known.Listed = w.now
+			}
 		}
 		if known := d.facts[c.ID]; known != nil {
 			facts.Connectors = append(facts.Connectors, *known)
@@ -207,8 +206,8 @@ func (d *daemon) execute(request call) {
 			facts.Status = answer(c.status, at, w.worker.listFault)
 		}
 	case model.ReadHistory:
-		facts.HistoryState = answer(cmp.Or(c.historyState, model.TopicState{End: 9}), at, w.worker.historyFault)
-		facts.History = answer(model.History{Latest: c.history}, at, w.worker.historyFault)
+		facts.HistoryState = answer(c.topic(request.Settings.Topic).state(), at, w.worker.historyFault)
+		facts.History = answer(c.fold(request.Settings.Topic), at, w.worker.historyFault)
 		facts.History.Value.Topic = request.Settings.Topic
 	case model.ProbeWorker:
 		facts.Worker = answer(facts.Status.Value.Worker, at, nil)
@@ -217,6 +216,8 @@ func (d *daemon) execute(request call) {
 		}
 	case model.WalkBinlogs:
 		facts.Walks = answer(d.walk(request.Walks), at, nil)
+	case model.ScanBinlogs:
+		facts.Scans = facts.Scans.With(d.scan(c, request))
 	default:
 		facts.Reply, facts.Writing = model.Fact[struct{}]{At: at, Took: w.now.Add(4 * instant).Sub(at), Fault: d.write(c, request.Request)}, false
 	}
@@ -224,19 +225,26 @@ func (d *daemon) execute(request call) {
 
 func (d *daemon) walk(questions []model.Walk) (walks []model.Walk) {
 	for _, walk := range questions {
-		h := d.w.resolve(walk.Address)[0]
-		if walk.From != 4 && !slices.Contains(h.starts, walk.From) {
-			d.w.fatalf("%s was asked for position %d, which lies inside an event", h, walk.From)
-		}
-		walks = append(walks, h.walk(walk))
+		walks = append(walks, d.w.resolve(walk.Address)[0].walk(walk))
 	}
 	return walks
+}
+
+func (d *daemon) scan(c *connector, request call) (scans model.Scans) {
+	for _, query := range request.Scans {
+		scan, fault := d.w.resolve(query.Address)[0].scan(query, c.captures)
+		scans = append(scans, model.Fact[model.Scan]{Value: scan, At: request.sent, Took: d.w.now.Add(4 * instant).Sub(request.sent), Fault: fault})
+	}
+	return scans
 }
 
 func (d *daemon) write(c *connector, request model.Request) *model.Fault {
 	w := d.w
 	w.journal.writes = append(w.journal.writes, request)
 	w.tell("  %s: -> %s", c.Name, request.Kind)
+	if known := d.facts[c.ID]; request.Kind == model.EditConfig && (known.RestDigest != c.RestDigest || known.Settings != c.Settings) {
+		return conflict()
+	}
 	perform := func() *model.Fault { return c.perform(request) }
 	if w.worker.intercept != nil {
 		return w.worker.intercept(request, perform)

@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -25,9 +26,11 @@ type connector struct {
 	replaying bool
 	// poison is an error at which every start fails.
 	poison, incurable string
-	history           []model.HistoryRecord
-	// historyState is that of a sound topic unless it is set.
-	historyState model.TopicState
+	topics            map[string]*topic
+	// tables is its idea of them, by which it names the values of a row.
+	tables tables
+	// dropsQueue is how many more failures lose what was read just before them.
+	dropsQueue int
 
 	status model.Status
 	// committed is the offset that Connect stores, and offset the one of the last record.
@@ -41,11 +44,13 @@ type connector struct {
 	heard   time.Time
 	read    model.GTIDSet
 	cursor  int
+	// reached is the end of the last transaction that it read.
+	reached model.Position
 	skip    uint64
 
 	// first is how much of a's log predates it.
 	first int
-	kafka []row
+	kafka []record
 }
 
 type session struct {
@@ -59,6 +64,11 @@ type row struct {
 	number uint64
 }
 
+type record struct {
+	row
+	right bool
+}
+
 type option func(*connector)
 
 func managed(c *connector)    { c.policy.Managed = true }
@@ -67,14 +77,15 @@ func heartbeats(c *connector) { c.Heartbeats = true }
 
 func (w *world) addConnector(name, dials string, options ...option) *connector {
 	c := &connector{
-		w: w, first: len(w.a.log), flushed: w.now, read: w.a.executed,
+		w: w, first: len(w.a.log), flushed: w.now, read: w.a.executed, topics: map[string]*topic{},
 		policy: model.ConnectorPolicy{Mode: w.mode, NameCache: w.worker.nameCache},
 		Connector: model.Connector{
 			ID: model.NewConnectorID("main", name), Name: name, Dials: dials, User: name, ServerID: uint32(5400 + len(w.connectors)),
-			Debezium: model.Version{Major: 3, Minor: 7}, Connect: model.Version{Major: 4, Minor: 3}, Digest: "as created",
-			MariaDB: w.mariaDB, SnapshotMode: "initial", ServerHeartbeat: 48 * time.Second, HistoryTopic: name + "-history",
+			Debezium: model.Version{Major: 3, Minor: 7}, Connect: model.Version{Major: 4, Minor: 3}, RestDigest: "as created",
+			MariaDB: w.mariaDB, ServerHeartbeat: 48 * time.Second, HistoryKey: "schema.history.internal.kafka.topic",
 		},
 	}
+	c.configure(model.HistorySettings{Topic: name + "-history"})
 	if slices.Contains(w.policy.Names(), dials) {
 		c.Via = dials
 	}
@@ -132,12 +143,44 @@ func (c *connector) start() {
 	case c.poison != "":
 		c.fail(c.poison)
 	case c.snapshotting || c.replaying:
-	case !h.executed.Contains(c.read) || !c.read.Contains(h.purged):
-		c.fail("The connector is trying to read change stream starting at " + c.read.String())
+	case !c.committed.Exists():
+		c.startAfresh(h)
+	case c.recovers():
+		if c.Settings.LockingMode != "none" {
+			c.w.fatalf("%s has taken a global read lock", c.Name)
+		}
+		c.recordLive(h, c.committed.Position)
+		c.startFromOffset(h)
+	case c.history().missing || c.history().cut == len(c.history().records):
+		c.failForHistory("The db history topic is missing")
 	default:
-		c.startAt, c.skip = time.Time{}, c.committed.Rows
-		c.attach(h)
+		c.replay()
+		c.startFromOffset(h)
 	}
+}
+
+// startAfresh stands in for a snapshot: it reads on from what it has read.
+func (c *connector) startAfresh(h *host) {
+	if !h.executed.Contains(c.read) || !c.read.Contains(h.purged) {
+		c.fail("The connector is trying to read change stream starting at " + c.read.String())
+		return
+	}
+	from := h.end
+	if at := slices.IndexFunc(h.log, func(e entry) bool { return !c.read.Contains(e.gtid) }); at >= 0 {
+		from = h.log[at].start
+	}
+	c.recordLive(h, from)
+	c.startAt, c.skip = time.Time{}, 0
+	c.attach(h, from)
+}
+
+func (c *connector) startFromOffset(h *host) {
+	if !h.executed.Contains(c.read) || !c.read.Contains(h.purged) {
+		c.fail("The connector is trying to read change stream starting at " + c.read.String())
+		return
+	}
+	c.startAt, c.skip = time.Time{}, c.committed.Rows
+	c.attach(h, c.committed.Position)
 }
 
 // redial is the keepalive: it goes on from memory, with no check and no skip counts.
@@ -145,11 +188,21 @@ func (c *connector) redial() {
 	c.heard = c.w.now
 	if h := c.w.lookUp(c.Dials); h.state == up && c.read.Contains(h.purged) {
 		c.hangUp()
-		c.attach(h)
+		c.attach(h, c.reached)
 	}
 }
 
-func (c *connector) attach(h *host) { c.thread, c.cursor, c.heard = h.dump(c), 0, c.w.now }
+// attach takes any position at which an event starts, whichever host it came from. With GTID it ignores it.
+func (c *connector) attach(h *host, from model.Position) {
+	index, boundary := h.seek(from)
+	if !c.w.positional {
+		index = 0
+	} else if !boundary {
+		c.fail("error 1236 at " + from.String())
+		return
+	}
+	c.thread, c.cursor, c.reached, c.heard = h.dump(c), index, from, c.w.now
+}
 
 func (c *connector) hangUp() {
 	if c.thread != nil {
@@ -162,24 +215,50 @@ func (c *connector) stream() {
 	if h == nil {
 		return
 	}
+	sent, offset := len(c.kafka), c.offset
 	for c.heard = c.w.now; c.cursor < len(h.log); c.cursor++ {
-		if txn := h.log[c.cursor]; !c.read.Contains(txn.gtid) {
-			c.emit(txn, h)
+		e := h.log[c.cursor]
+		switch known := c.tables[e.table]; {
+		case !c.w.positional && c.read.Contains(e.gtid):
+		case !c.captures(e.table) || c.skip == rowsEach:
+			c.emit(e)
+		case known == nil:
+			c.failForHistory("Encountered change event for table " + e.table.String() + " whose schema isn't known")
+			return
+		case len(known) != len(e.shape) && !c.Debezium.Before(2, 5):
+			if c.dropsQueue > 0 {
+				c.dropsQueue, c.kafka, c.offset = c.dropsQueue-1, c.kafka[:sent], offset
+			}
+			c.fail(fmt.Sprintf("internal schema size %d, but row size %d", len(known), len(e.shape)))
+			return
+		default:
+			c.emit(e)
 		}
 	}
 }
 
-func (c *connector) emit(txn *transaction, h *host) {
-	if !c.quiet {
+func (c *connector) captures(table model.Table) bool {
+	return !c.quiet && table.Name != "" && c.Captures(table)
+}
+
+func (c *connector) emit(e entry) {
+	offset := model.Offset{Position: e.end, GTIDs: c.w.visible(c.read), ServerID: e.origin.serverID, Time: e.at.Truncate(time.Second)}
+	switch {
+	case e.statement != nil:
+		c.record(*e.statement, model.HistoryRecord{Position: offset.Position, GTIDs: offset.GTIDs, Streamed: true}, e.at)
+		c.offset = offset
+	case c.captures(e.table):
+		right := e.readsRight(c.tables[e.table])
 		for number := c.skip; number < rowsEach; number++ {
-			c.kafka = append(c.kafka, row{txn, number})
+			c.kafka = append(c.kafka, record{row{e.transaction, number}, right})
 		}
 		// A commit makes no record, so the offset stays inside the transaction.
-		c.offset = model.Offset{Position: h.position(c.cursor), GTIDs: c.read, Events: 2, Rows: rowsEach, ServerID: txn.origin.serverID, Time: txn.at.Truncate(time.Second)}
+		offset.Position, offset.Events, offset.Rows = e.start, rowsEvent, rowsEach
+		c.offset = offset
 	}
-	c.read, c.skip = c.read.Union(txn.gtid), 0
+	c.read, c.reached, c.skip = c.read.Union(e.gtid), e.end, 0
 	if c.Heartbeats {
-		c.offset = model.Offset{Position: h.position(c.cursor + 1), GTIDs: c.read, ServerID: txn.origin.serverID, Time: c.offset.Time}
+		c.offset = model.Offset{Position: e.end, GTIDs: c.w.visible(c.read), ServerID: e.origin.serverID, Time: c.offset.Time}
 	}
 }
 
@@ -190,18 +269,32 @@ func (c *connector) retry() {
 	c.session, c.startAt = session{}, c.w.now.Add(retryWait)
 }
 
-// lost counts the master's rows that Kafka lacks.
-func (c *connector) lost() (count int) {
-	delivered := make(map[row]bool, len(c.kafka))
+// audit counts the master's rows that Kafka lacks, and those whose last record there has wrong values.
+func (c *connector) audit() (lost, wrong int) {
+	last := make(map[row]bool, len(c.kafka))
 	for _, r := range c.kafka {
-		delivered[r] = true
+		last[r.row] = r.right
 	}
-	for _, txn := range c.w.master.log[c.first:] {
+	for _, e := range c.w.master.log[c.first:] {
 		for number := range uint64(rowsEach) {
-			if !delivered[row{txn, number}] {
-				count++
+			switch right, found := last[row{e.transaction, number}]; {
+			case e.statement != nil || !c.Captures(e.table):
+			case !found:
+				lost++
+			case !right:
+				wrong++
 			}
 		}
 	}
-	return count
+	return lost, wrong
+}
+
+func (c *connector) lost() int {
+	lost, _ := c.audit()
+	return lost
+}
+
+func (c *connector) wrong() int {
+	_, wrong := c.audit()
+	return wrong
 }

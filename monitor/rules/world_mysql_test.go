@@ -8,17 +8,6 @@ import (
 	"cdcwatch/monitor/model"
 )
 
-const (
-	rowsEach   = 3
-	binlogFile = "binlog.000001"
-)
-
-type transaction struct {
-	gtid   model.GTIDSet
-	origin *host
-	at     time.Time
-}
-
 type hostState int
 
 const (
@@ -43,10 +32,19 @@ type host struct {
 	// adjust changes what it says about its settings.
 	adjust       func(*model.Server)
 	catalogFault *model.Fault
+	// hidesColumns and hidesBinlog take grants away from cdcwatch.
+	hidesColumns, hidesBinlog bool
 
-	log []*transaction
-	// starts holds where each transaction begins, and then the log's end.
-	starts           []uint64
+	tables tables
+	// altering is what a running statement changes. The applier's ends at alteredAt.
+	altering  []model.Table
+	alteredAt time.Time
+
+	log []entry
+	// heads holds where each file's first transaction starts, and file is the number of the last.
+	heads            []model.Position
+	file             int
+	end              model.Position
 	executed, purged model.GTIDSet
 
 	source   *host
@@ -55,6 +53,8 @@ type host struct {
 	held     bool
 	caughtUp time.Time
 	pulled   int
+	// applied is a position in its source's binlog.
+	applied model.Position
 
 	threads []*thread
 	lastID  uint64
@@ -75,8 +75,13 @@ func (w *world) addHost() *host {
 	h := &host{
 		w: w, id: model.HostID(fmt.Sprintf("%08d-0000-0000-0000-000000000000", n)), serverID: uint32(n),
 		address: fmt.Sprintf("10.0.0.%d:3306", n), started: w.now.Add(-time.Hour), readOnly: true,
-		starts: []uint64{uint64(157 + 5000*(n-1))},
+		tables: firstTables(), file: w.firstFiles[(n-1)%len(w.firstFiles)],
 	}
+	h.end = model.Position{File: binlogFile(h.file), Pos: uint64(header + 5000*(n-1))}
+	if w.aligned {
+		h.end.Pos = uint64(header + 20/n*transactionSize)
+	}
+	h.heads = []model.Position{h.end}
 	if w.mariaDB {
 		h.id = model.HostID(fmt.Sprint(n))
 	}
@@ -86,16 +91,6 @@ func (w *world) addHost() *host {
 
 func (h *host) String() string { return h.address }
 
-func (h *host) commit() *transaction {
-	txn := &transaction{gtid: h.executed.Next(h.id), origin: h, at: h.w.now}
-	if h.w.mariaDB {
-		// A MariaDB GTID stands for all that its server wrote before it.
-		txn.gtid = h.w.parseGTIDs(slices.Collect(txn.gtid.All())[0])
-	}
-	h.append(txn)
-	return txn
-}
-
 func (w *world) parseGTIDs(text string) model.GTIDSet {
 	set, err := model.ParseGTIDSet(text)
 	if err != nil {
@@ -104,25 +99,9 @@ func (w *world) parseGTIDs(text string) model.GTIDSet {
 	return set
 }
 
-func (h *host) append(txn *transaction) {
-	size := uint64(300)
-	if txn.origin != h {
-		size += 7 // a replica's GTID event is longer
-	}
-	h.log, h.starts, h.executed = append(h.log, txn), append(h.starts, h.starts[len(h.log)]+size), h.executed.Union(txn.gtid)
-	for _, t := range h.threads {
-		if !t.closed.IsZero() {
-			t.writes++
-		}
-	}
-}
-
-func (h *host) position(index int) model.Position {
-	return model.Position{File: binlogFile, Pos: h.starts[index]}
-}
-
 func (h *host) follow(source *host) {
 	h.source, h.applying, h.readOnly, h.pulled, h.caughtUp = source, true, true, 0, h.w.now
+	h.applied = model.Position{File: source.heads[0].File, Pos: model.FirstEvent}
 }
 
 func (w *world) replicate() {
@@ -136,17 +115,32 @@ func (w *world) replicate() {
 			continue
 		}
 		if h.source != nil && h.source.state == up && h.applying && !h.held {
-			for _, txn := range h.source.log[h.pulled:] {
-				if !h.executed.Contains(txn.gtid) {
-					h.append(txn)
-				}
-			}
-			h.pulled, h.caughtUp = len(h.source.log), w.now
+			h.pull()
 		}
 		h.threads = slices.DeleteFunc(h.threads, func(t *thread) bool {
 			return !t.closed.IsZero() && (t.writes >= 2 || w.now.Sub(t.closed) >= 2*t.client.ServerHeartbeat)
 		})
 	}
+}
+
+func (h *host) pull() {
+	for now := h.w.now; h.pulled < len(h.source.log); h.pulled++ {
+		e := h.source.log[h.pulled]
+		if h.executed.Contains(e.gtid) {
+			continue
+		}
+		if s := e.statement; s != nil {
+			if h.altering == nil {
+				h.altering, h.alteredAt = s.touches, now.Add(s.takes)
+			}
+			if h.applied = e.start; now.Before(h.alteredAt) {
+				return
+			}
+			h.altering = nil
+		}
+		h.append(e)
+	}
+	h.applied, h.caughtUp = h.source.end, h.w.now
 }
 
 func (h *host) crash() { h.state, h.threads, h.watching = dead, nil, false }
@@ -187,17 +181,17 @@ func (h *host) read(at time.Time) model.Fact[model.Server] {
 	}
 	server := model.Server{
 		ID: h.id, ServerID: h.serverID, MariaDB: h.w.mariaDB, Started: h.started, ReadOnly: h.readOnly,
-		Account: "'cdcwatch'@'%'", SeesThreads: true, GTID: true, Executed: h.executed, Purged: h.purged,
+		Account: "'cdcwatch'@'%'", SeesThreads: true, GTID: !h.w.positional, Executed: h.w.visible(h.executed), Purged: h.purged,
 		MHAWatching: h.watching, MHASwitching: h.switching, Threads: h.listThreads(), Sessions: h.listSessions(),
 		Binlog: model.Binlog{
 			Enabled: true, LogsReplicated: true, Format: "ROW", RowImage: "FULL", InOrder: true,
-			Position: h.position(len(h.log)), Layout: "plain", Expiry: 30 * 24 * time.Hour,
+			Position: h.end, Layout: "plain", Expiry: 30 * 24 * time.Hour,
 		},
 	}
 	if source := h.source; source != nil {
 		// The replica of a frozen master goes on saying that it is connected.
 		link := model.Link{Source: source.address, SourceID: source.id, Receiving: true, Connected: source.state != dead, Applying: h.applying}
-		if h.held {
+		if link.Applied, link.Received = h.applied, h.applied; h.held || h.altering != nil {
 			link.Lag = h.w.now.Sub(h.caughtUp)
 		}
 		server.Links = []model.Link{link}
@@ -229,18 +223,6 @@ func (h *host) listSessions() (sessions []model.Session) {
 		}
 	}
 	return sessions
-}
-
-func (h *host) walk(walk model.Walk) model.Walk {
-	index, boundary := slices.BinarySearch(h.starts, walk.To.Pos)
-	walk.Done, walk.Boundary = h.state == up, boundary
-	if boundary && index > 0 {
-		walk.Before = h.log[index-1].gtid
-	}
-	if boundary && index < len(h.log) {
-		walk.Next = h.log[index].gtid
-	}
-	return walk
 }
 
 func withoutProcess(s *model.Server) { s.SeesThreads, s.Threads, s.Sessions = false, nil, nil }

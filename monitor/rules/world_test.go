@@ -35,6 +35,15 @@ type world struct {
 	// floating makes the master name resolve to a virtual IP, which moves in its place.
 	floating bool
 	mariaDB  bool
+	// positional is gtid_mode=OFF. firstFiles numbers each host's first binlog, and aligned starts events alike on all.
+	positional, aligned bool
+	firstFiles          []int
+	fullMetadata        bool
+	// written lists the tables that the application writes in turn.
+	written      []model.Table
+	transactions uint64
+	// catalogDelay is how long the next check of a host's tables takes.
+	catalogDelay func() time.Duration
 
 	worker     worker
 	connectors []*connector
@@ -52,7 +61,8 @@ type world struct {
 func newWorld(t testing.TB, mode model.Mode, setups ...func(*world)) *world {
 	w := &world{
 		t: t, now: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), mode: mode, busy: true,
-		worker: worker{flushEvery: time.Minute, cache: map[string]cachedName{}, latency: func() time.Duration { return 0 }},
+		firstFiles: []int{1}, written: []model.Table{orders()}, catalogDelay: atOnce,
+		worker: worker{flushEvery: time.Minute, cache: map[string]cachedName{}, latency: atOnce},
 		policy: model.ClusterPolicy{
 			Name: clusterName, Master: masterName, Replica: replicaName, MaxLag: time.Minute,
 			Budget: 5, BudgetWindow: time.Hour, Retry: retry.Default(),
@@ -71,9 +81,17 @@ func newWorld(t testing.TB, mode model.Mode, setups ...func(*world)) *world {
 	return w
 }
 
-func onMariaDB(w *world)     { w.mariaDB = true }
-func withVirtualIP(w *world) { w.floating = true }
-func withNameCache(w *world) { w.worker.nameCache = jvmCache }
+func atOnce() time.Duration { return 0 }
+
+func onMariaDB(w *world)        { w.mariaDB = true }
+func withVirtualIP(w *world)    { w.floating = true }
+func withNameCache(w *world)    { w.worker.nameCache = jvmCache }
+func withFullMetadata(w *world) { w.fullMetadata = true }
+
+// gtidOff takes the number of each host's first binlog.
+func gtidOff(firstFiles ...int) func(*world) {
+	return func(w *world) { w.positional, w.firstFiles = true, firstFiles }
+}
 
 // watched is a new world in which cdcwatch has seen one connector stream and commit an offset.
 func watched(t testing.TB, mode model.Mode, dials string, options ...option) (*world, *connector) {

@@ -56,14 +56,19 @@ func (w *world) awaitResolved(limit time.Duration, code model.Code) {
 	})
 }
 
-// awaitHealed waits until the connector streams from h with no row lost, cdcwatch says so, and its move is over.
+// awaitHealed waits until the connector streams from h with no row lost or wrong, cdcwatch says so, and its move is over.
 func (w *world) awaitHealed(limit time.Duration, c *connector, h *host) {
 	w.t.Helper()
 	w.within(limit, fmt.Sprintf("%s streams from %s", c.Name, h), func() bool { return c.host() == h && c.status.Running() })
 	w.within(10*time.Second, fmt.Sprintf("%s is reported at rest on %s", c.Name, h), func() bool { return c.reportedOn(h) && c.report().Move == "" })
 	w.run(2 * tick)
-	if lost := c.lost(); lost > 0 {
-		w.fatalf("%s has lost %d rows", c.Name, lost)
+	c.wantIntact()
+}
+
+func (c *connector) wantIntact() {
+	c.w.t.Helper()
+	if lost, wrong := c.audit(); lost+wrong > 0 {
+		c.w.fatalf("%s has lost %d rows, and %d have wrong values", c.Name, lost, wrong)
 	}
 }
 
