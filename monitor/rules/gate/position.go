@@ -234,16 +234,17 @@ func (r *route) dumpable(h *topology.Host, mark model.Mark) model.Mark {
 
 // emitted reports whether the connector is known to have emitted all that precedes a mark of the route's host.
 func (r *route) emitted(mark model.Mark) (known, pending bool) {
-	offset := r.survivors()
+	offset := r.origin()
 	source := r.View.Hosts[offset.Host]
-	if mark.Executed = r.wanted(mark.Executed); r.Positional(r.host) {
-		offset = r.origin()
-		source = r.View.Hosts[offset.Host]
-	} else if len(r.Sources) == 1 {
-		source = r.Sources[0]
+	if mark.Executed = r.wanted(mark.Executed); !r.Positional(r.host) {
+		// The skip counts stay: they show whether the open transaction has been emitted whole.
+		offset = r.Offset.Value
+		if offset.GTIDs = r.survivors().GTIDs; len(r.Sources) == 1 {
+			source = r.Sources[0]
+		}
 	}
-	if r.View.Covers(offset.Mark(), mark) || !offset.Exists() || !r.readable(source) {
-		return offset.Exists() && r.View.Covers(offset.Mark(), mark), false
+	if covered := offset.Exists() && r.View.Covers(offset.Mark(), mark); covered || !offset.Exists() || !r.readable(source) {
+		return covered, false
 	}
 	ahead, pending := r.ahead(source, offset)
 	if pending || source == r.host || !r.Positional(r.host) {
