@@ -19,28 +19,42 @@ type storm struct {
 	random *rand.Rand
 }
 
+func seeded(seed uint64) storm { return storm{random: rand.New(rand.NewPCG(seed, 0))} }
+
 func newStorm(t *testing.T, seed uint64) storm {
-	s := storm{random: rand.New(rand.NewPCG(seed, 0))}
-	setups := slices.DeleteFunc([]func(*world){withNameCache, withVirtualIP, onMariaDB}, func(func(*world)) bool { return s.random.IntN(3) > 0 })
-	s.world = newWorld(t, model.Heal, setups...)
-	s.policy.Budget = 50
-	slowest := 1 + s.random.IntN(4)
-	s.worker.latency = func() time.Duration { return time.Duration(s.random.IntN(slowest)) * tick }
-	beats := func(c *connector) { c.Heartbeats = s.random.IntN(3) == 0 }
+	s := seeded(seed)
+	s.world = newWorld(t, model.Heal, s.some(withNameCache, withVirtualIP, onMariaDB)...)
 	if seed%2 == 0 {
-		s.addConnector("cdc-0", masterName, beats)
-		s.addConnector("cdc-1", replicaName, beats)
+		s.addConnector("cdc-0", masterName, s.beats)
+		s.addConnector("cdc-1", replicaName, s.beats)
 	} else {
-		s.addGroup(4, beats)
+		s.addGroup(4, s.beats)
 	}
-	s.tell("name cache %s, virtual IP %t, MariaDB %t", s.worker.nameCache, s.floating, s.mariaDB)
+	s.begin()
+	return s
+}
+
+func (s storm) some(setups ...func(*world)) []func(*world) {
+	return slices.DeleteFunc(setups, func(func(*world)) bool { return s.random.IntN(3) > 0 })
+}
+
+func (s storm) beats(c *connector) { c.Heartbeats = s.random.IntN(3) == 0 }
+
+func (s storm) delays() func() time.Duration {
+	slowest := 1 + s.random.IntN(4)
+	return func() time.Duration { return time.Duration(s.random.IntN(slowest)) * tick }
+}
+
+// begin starts cdcwatch, and has it killed now and then.
+func (s storm) begin() {
+	s.policy.Budget, s.worker.latency = 50, s.delays()
+	s.tell("name cache %s, virtual IP %t, MariaDB %t, GTID %t, full metadata %t", s.worker.nameCache, s.floating, s.mariaDB, !s.positional, s.fullMetadata)
 	s.warmUp()
 	s.afterTick = append(s.afterTick, func() {
 		if s.daemon != nil && s.random.IntN(150) == 0 {
 			s.startDaemon()
 		}
 	})
-	return s
 }
 
 func pick[T any](s storm, items ...T) T { return items[s.random.IntN(len(items))] }
@@ -57,7 +71,7 @@ func (s storm) replace(old *host) {
 		old.rejoin()
 		return
 	}
-	s.addHost().follow(s.master)
+	s.addHost().restoreFrom(s.master)
 }
 
 func (s storm) crashMaster() {
@@ -208,25 +222,31 @@ func (s storm) wantPairedNotices() {
 	}
 }
 
-// Set CDCWATCH_SEEDS for a longer search.
-func TestRandomFaultsLoseNoRow(t *testing.T) {
-	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("CDCWATCH_SEEDS"), "20"), 10, 64)
+// eachSeed takes its number of seeds from CDCWATCH_SEEDS, for a longer search.
+func eachSeed(t *testing.T, usual int, test func(t *testing.T, seed uint64)) {
+	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("CDCWATCH_SEEDS"), strconv.Itoa(usual)), 10, 64)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			s := newStorm(t, seed)
-			s.forbidWrongHosts()
-			s.play()
-			if lost := s.lostRows(); lost > 0 {
-				s.fatalf("%d rows are lost", lost)
-			}
-			s.wantPairedNotices()
-			s.wantTold(0, model.NameMismatch)
+			test(t, seed)
 		})
 	}
+}
+
+func TestRandomFaultsLoseNoRow(t *testing.T) {
+	eachSeed(t, 20, func(t *testing.T, seed uint64) {
+		s := newStorm(t, seed)
+		s.forbidWrongHosts()
+		s.play()
+		if lost := s.lostRows(); lost > 0 {
+			s.fatalf("%d rows are lost", lost)
+		}
+		s.wantPairedNotices()
+		s.wantTold(0, model.NameMismatch)
+	})
 }
 
 func TestSameFaultsGiveTheSameDecisions(t *testing.T) {

@@ -60,11 +60,26 @@ func (h *host) append(e entry) {
 	if e.statement != nil {
 		h.tables = e.statement.on(h.tables)
 	}
-	e.start, e.shape = h.end, h.tables[e.table]
+	e.shape = h.tables[e.table]
+	e.values = store(e.values, e.shape)
+	h.write(e)
+}
+
+// restoreFrom makes it a replica with the source's tables and past.
+func (h *host) restoreFrom(source *host) {
+	for _, e := range source.log {
+		h.write(e)
+	}
+	h.tables = source.tables
+	h.follow(source)
+}
+
+func (h *host) write(e entry) {
+	e.start = h.end
 	if h.end.Pos += transactionSize; e.origin != h && !h.w.aligned {
 		h.end.Pos += 7
 	}
-	e.end, e.values = h.end, store(e.values, e.shape)
+	e.end = h.end
 	h.log, h.executed = append(h.log, e), h.executed.Union(e.gtid)
 	for _, t := range h.threads {
 		if !t.closed.IsZero() {

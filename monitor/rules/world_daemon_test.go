@@ -61,6 +61,10 @@ func (w *world) command(kind model.CommandKind, c *connector, waive ...model.Gat
 	w.daemon.commands = append(w.daemon.commands, model.Command{Kind: kind, Name: c.Name, Connector: c.ID, Waive: waive})
 }
 
+func (w *world) orderRepair(c *connector) {
+	w.daemon.commands = append(w.daemon.commands, model.Command{Kind: model.CommandMove, Name: c.Name, Connector: c.ID, Repair: true})
+}
+
 func (d *daemon) step() {
 	w := d.w
 	d.decision = rules.Decide(&d.memory, d.look(), w.policy, w.now.Add(2*instant))

@@ -22,6 +22,8 @@ type connector struct {
 	// quiet is set while no write touches its tables.
 	quiet        bool
 	snapshotting bool
+	// stalled keeps it connected, but behind.
+	stalled bool
 	// replaying is set while it reads its schema history, with its sessions idle.
 	replaying bool
 	// poison is an error at which every start fails.
@@ -216,7 +218,7 @@ func (c *connector) stream() {
 		return
 	}
 	sent, offset := len(c.kafka), c.offset
-	for c.heard = c.w.now; c.cursor < len(h.log); c.cursor++ {
+	for c.heard = c.w.now; c.cursor < len(h.log) && !c.stalled; c.cursor++ {
 		e := h.log[c.cursor]
 		switch known := c.tables[e.table]; {
 		case !c.w.positional && c.read.Contains(e.gtid):

@@ -38,12 +38,27 @@ func (w *world) finding(code model.Code) (model.Finding, bool) {
 	return model.Finding{}, false
 }
 
+func (w *world) findingAbout(subject string, code model.Code) model.Finding {
+	for _, f := range w.daemon.decision.Findings {
+		if f.Subject == subject && f.Code == code {
+			return f
+		}
+	}
+	return model.Finding{}
+}
+
+func mentions(f model.Finding, words ...string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(f.Summary+f.NextStep, word) })
+}
+
 // awaitFinding waits for an open finding whose summary or next step mentions each of the words.
 func (w *world) awaitFinding(limit time.Duration, code model.Code, words ...string) (found model.Finding) {
 	w.t.Helper()
-	w.within(limit, fmt.Sprintf("%s that mentions %q", code, words), func() (open bool) {
-		found, open = w.finding(code)
-		return open && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(found.Summary+found.NextStep, word) })
+	w.within(limit, fmt.Sprintf("%s that mentions %q", code, words), func() bool {
+		return slices.ContainsFunc(w.daemon.decision.Findings, func(f model.Finding) bool {
+			found = f
+			return f.Code == code && mentions(f, words...)
+		})
 	})
 	return found
 }

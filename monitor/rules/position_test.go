@@ -1,0 +1,123 @@
+package rules_test
+
+import (
+	"testing"
+	"time"
+
+	"cdcwatch/monitor/model"
+)
+
+func aligned(w *world) { w.aligned = true }
+
+func betweenReplicas() scenario {
+	return scenario{name: "between replicas", dials: replicaName, play: func(w *world) *host {
+		w.point(replicaName, w.c)
+		return w.c
+	}}
+}
+
+// positioned is a world without GTID in which cdcwatch has checkpoints from before the connector's offset.
+func positioned(t *testing.T, mode model.Mode, dials string, setups ...func(*world)) (*world, *connector) {
+	w := newWorld(t, mode, setups...)
+	c := w.addConnector("cdc", dials)
+	w.warmUp()
+	for _, h := range w.hosts {
+		if !w.aligned {
+			h.rotate()
+		}
+		w.run(time.Second)
+	}
+	return w, c
+}
+
+func TestRepairModeCuresEachScenarioWithoutGTID(t *testing.T) {
+	for _, s := range append(scenarios(), betweenReplicas()) {
+		for _, setting := range append(bothPositionings()[1:],
+			setting{"positions fit every host", []func(*world){gtidOff(1), aligned}},
+			setting{"with the default name cache", []func(*world){gtidOff(5, 2, 8), withNameCache}},
+		) {
+			t.Run(s.name+"/"+setting.name, func(t *testing.T) {
+				w, c := positioned(t, model.Repair, s.dials, setting.setups...)
+				w.awaitHealed(w.worker.nameCache+10*time.Second, c, s.play(w))
+				w.run(15 * time.Second)
+				w.awaitAllHealed(0)
+				w.wantTold(1, model.Restarted)
+				w.wantTold(0, model.RestartFailed, model.UnsafeReconnect, model.PhantomEvents, model.FailoverUnsafe)
+				if repeats := len(c.kafka) - rowsEach*(len(w.master.log)-c.first); repeats > 8*rowsEach {
+					w.fatalf("%d rows were sent again", repeats)
+				}
+			})
+		}
+	}
+}
+
+func TestHealModeMovesWithoutGTIDOnlyWhereTheHistoryReplays(t *testing.T) {
+	t.Run("it does", func(t *testing.T) {
+		w, c := positioned(t, model.Heal, masterName, gtidOff(3, 7))
+		w.a.crash()
+		w.failOver(w.b)
+		w.awaitHealed(5*time.Second, c, w.b)
+		w.wantWrites(moveWrites()...)
+	})
+	t.Run("it does not, and the stream is sound", func(t *testing.T) {
+		w, c := positioned(t, model.Heal, masterName, gtidOff(7, 3))
+		w.switchOver(w.b, masterName)
+		w.awaitFinding(70*time.Second, model.RestartBlocked, model.CommandFor(model.CommandMove, "cdc", "--repair"))
+		w.wantWrites()
+		w.orderRepair(c)
+		w.awaitAllHealed(20 * time.Second)
+	})
+	t.Run("it does not, and the stream is lost", func(t *testing.T) {
+		w, c := positioned(t, model.Heal, masterName, gtidOff(7, 3))
+		w.a.crash()
+		w.failOver(w.b)
+		w.awaitFinding(5*time.Second, model.LeftStopped, model.CommandFor(model.CommandMove, "cdc", "--repair"))
+		w.wantWrites(model.Stop)
+		w.orderRepair(c)
+		w.awaitAllHealed(20 * time.Second)
+	})
+}
+
+func TestOffsetWithNoCheckpointIsNotGuessedAt(t *testing.T) {
+	w, _ := positioned(t, model.Repair, masterName, gtidOff(3, 7))
+	w.b.adjust = func(s *model.Server) { s.Links = append(s.Links, s.Links...) }
+	w.c.adjust, w.journal.stored = w.b.adjust, nil
+	w.startDaemon()
+	w.run(10 * time.Second)
+	w.a.crash()
+	w.b.adjust, w.c.adjust = nil, nil
+	w.failOver(w.b)
+	w.awaitFinding(5*time.Second, model.LeftStopped, "no checkpoint")
+	w.wantWrites(model.Stop)
+}
+
+func TestChangeOfHostWithoutGTIDIsCriticalAndAMoveFillsTheGap(t *testing.T) {
+	w, c := positioned(t, model.Observe, masterName, gtidOff(1), aligned)
+	w.run(time.Minute)
+	w.a.crash()
+	w.failOver(w.b)
+	if f := w.awaitFinding(keepalive, model.UnsafeReconnect, w.b.address, "between binlog"); f.Severity != model.Critical || c.lost() == 0 {
+		w.fatalf("the finding is %s, and %d rows are lost: want critical, and a loss", f.Severity, c.lost())
+	}
+	w.run(70 * time.Second)
+	w.orderRepair(c)
+	w.run(5 * time.Second)
+	w.awaitAllHealed(20 * time.Second)
+	w.awaitResolved(time.Second, model.UnsafeReconnect)
+}
+
+func TestMoveWithoutGTIDNeverStepsBackOverALoggedAlter(t *testing.T) {
+	for _, version := range []string{"2.5", "2.7", "3.7"} {
+		for _, setting := range bothPositionings()[1:] {
+			t.Run(version+"/"+setting.name, func(t *testing.T) {
+				w, c := positioned(t, model.Repair, masterName, setting.setups...)
+				c.Debezium = model.ParseVersion(version)
+				w.a.alter(swapColumns())
+				w.run(2 * tick)
+				w.switchOver(w.b, masterName)
+				w.awaitAllHealed(70 * time.Second)
+				w.wantTold(0, model.RestartFailed)
+			})
+		}
+	}
+}
