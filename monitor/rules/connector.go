@@ -50,11 +50,12 @@ type ConnectorMemory struct {
 	Unfit model.HostID `json:"unfit,omitempty"`
 
 	// Overrun says that, without GTID, it read a dead master further than its replicas did: up to OverrunAt.
-	Overrun   string         `json:"overrun,omitempty"`
-	OverrunAt model.Position `json:"overrun_at,omitzero"`
-	Anchorage Anchorage      `json:"anchorage,omitzero"`
-	Sound     soundness      `json:"sound,omitzero"`
-	Taint     *taint         `json:"taint,omitempty"`
+	Overrun   string          `json:"overrun,omitempty"`
+	OverrunAt model.Position  `json:"overrun_at,omitzero"`
+	Anchorage Anchorage       `json:"anchorage,omitzero"`
+	Sound     soundness       `json:"sound,omitzero"`
+	Taint     *taint          `json:"taint,omitempty"`
+	Unlogged  schema.Unlogged `json:"unlogged,omitempty"`
 
 	Move     *move.Move        `json:"move,omitempty"`
 	Pace     move.Pace         `json:"pace,omitzero"`
@@ -75,8 +76,6 @@ type ConnectorMemory struct {
 	suspectSince time.Time
 	lastNote     string
 	comparisons  schema.Comparisons
-	// unlogged holds the mismatches that a scan has found no statement for.
-	unlogged     map[verdictKey]bool
 	doubtedSince time.Time
 	// historyEnd is where its history ended when that was last seen to grow.
 	historyEnd  int64
@@ -154,7 +153,7 @@ func (c *connector) gateCase() gate.Case {
 		View: c.view, Connector: c.ConnectorFacts, Placement: c.placement, Sources: c.sources(),
 		Sound: !c.answer.Detached(), Streamed: c.Streamed, Offset: c.Offset, WorkerSeen: c.WorkerSeen,
 		StreamingSince: c.answer.Since, Errant: c.memory.Errant, Anchor: c.Anchorage.Anchor, Arrival: c.Anchorage.Arrival,
-		Shapes: c.tables, Comparisons: c.comparisons,
+		Shapes: c.tables, Comparisons: c.comparisons, Unlogged: c.Unlogged,
 		// A task commits its last offset as it ends.
 		Final: (status.Halted() || status.Failed()) && c.Offset.KnownSince(c.changed),
 	}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -20,40 +21,16 @@ type shapes struct {
 	doubted []*topology.Host
 }
 
-// verdictKey names a mismatch as of one change of its table and one shape in the history.
-type verdictKey struct {
-	host              model.HostID
-	table             model.Table
-	changed, recorded int64
-}
-
 // compareShapes tells the unlogged changes from those that the connector has yet to reach.
 func (c *connector) compareShapes() {
 	if c.comparisons == nil {
 		c.comparisons = schema.Comparisons{}
 	}
-	before := c.unlogged
-	c.unlogged = nil
+	maps.DeleteFunc(c.Unlogged, func(id model.HostID, _ []model.Table) bool { return c.view.Hosts[id] == nil })
 	for _, h := range c.view.Where((*topology.Host).Reachable) {
 		outdated, certain := c.tables.Outdated(h, c.Capture)
 		c.shapes.confirmed = append(c.shapes.confirmed, outdated...)
-		if !c.History.Known() || !c.tables.Catalog(h).Known() {
-			c.shapes.doubted = append(c.shapes.doubted, h)
-			continue
-		}
-		comparison := c.tables.Compare(c.comparisons, &c.History.Value, h)
-		var open []schema.Mismatch
-		for _, m := range comparison.Mismatches {
-			if before[c.keyOf(m)] {
-				c.confirm(m)
-			} else {
-				open = append(open, m)
-			}
-		}
-		if len(open) > 0 {
-			c.explain(h, open)
-		}
-		if !certain || comparison.Hidden != nil || slices.ContainsFunc(open, func(m schema.Mismatch) bool { return !c.unlogged[c.keyOf(m)] }) {
+		if !c.History.Known() || !c.tables.Catalog(h).Known() || !c.compareWithHistory(h) || !certain {
 			c.shapes.doubted = append(c.shapes.doubted, h)
 		}
 	}
@@ -62,29 +39,45 @@ func (c *connector) compareShapes() {
 	}
 }
 
-func (c *connector) keyOf(m schema.Mismatch) verdictKey {
-	return verdictKey{m.Host.ID, m.Table, c.tables.Since(m.Host, m.Table).At.UnixNano(), c.History.Value.Tables[m.Table].Time.Unix()}
+// compareWithHistory reports whether all that differs on h is known, and known to be unlogged.
+func (c *connector) compareWithHistory(h *topology.Host) bool {
+	comparison := c.tables.Compare(c.comparisons, &c.History.Value, h)
+	c.Unlogged.Keep(h, comparison.Mismatches)
+	if open := slices.DeleteFunc(slices.Clone(comparison.Mismatches), c.Unlogged.Has); len(open) > 0 {
+		c.explain(h, open)
+	}
+	for _, m := range comparison.Mismatches {
+		if c.Unlogged.Has(m) {
+			c.shapes.confirmed = append(c.shapes.confirmed, m)
+		}
+	}
+	return comparison.Hidden == nil && len(c.Unlogged[h.ID]) == len(comparison.Mismatches)
 }
 
-func (c *connector) confirm(m schema.Mismatch) {
-	if c.unlogged == nil {
-		c.unlogged = map[verdictKey]bool{}
+// premature reports whether the history may only be ahead of what the host was last seen to have run.
+func (c *connector) premature(m schema.Mismatch) bool {
+	h, master, streamed := m.Host, c.view.Primary, c.History.Value.Tables[m.Table].Streamed
+	// A single look checks each host once, and may read the history after that.
+	stale := func(h *topology.Host) bool {
+		return !c.view.Policy.OneLook && !c.tables.Catalog(h).At.After(c.historyGrew)
 	}
-	c.unlogged[c.keyOf(m)], c.shapes.confirmed = true, append(c.shapes.confirmed, m)
+	switch {
+	case stale(h) || streamed && c.tables.Altering(h, m.Table):
+		return true
+	case slices.Contains(c.answer.Hosts(), h):
+		return false
+	case master == nil || !c.tables.Catalog(master).Known() || stale(master):
+		return true
+	}
+	// The connector may have read the statement where it is, before h has run it.
+	return c.tables.Behind(h, m.Table) && m.Wanted.Fits(c.tables.Catalog(master).Value.Tables[m.Table])
 }
 
 // explain looks in h's binlog for the statements behind its mismatches.
 func (c *connector) explain(h *topology.Host, mismatches []schema.Mismatch) {
-	history, master := &c.History.Value, c.view.Primary
+	history := &c.History.Value
 	c.historyWanted = later(c.historyWanted, later(c.tables.Changed(h), c.view.Now.Add(-5*time.Second)))
-	if !slices.Contains(c.answer.Hosts(), h) {
-		// The connector may have read the statement where it is, before h has run it.
-		mismatches = slices.DeleteFunc(slices.Clone(mismatches), func(m schema.Mismatch) bool {
-			return master == nil || h != master && (c.tables.Behind(h, m.Table) && m.Wanted.Fits(c.tables.Catalog(master).Value.Tables[m.Table]) || !c.tables.Catalog(master).Known()) ||
-				history.Tables[m.Table].Streamed && (c.tables.Altering(h, m.Table) || !c.tables.Catalog(h).At.After(c.historyGrew) || !c.tables.Catalog(master).At.After(c.historyGrew))
-		})
-	}
-	if len(mismatches) == 0 {
+	if mismatches = slices.DeleteFunc(mismatches, c.premature); len(mismatches) == 0 {
 		return
 	}
 	from, asOf := c.explainFrom(h, mismatches)
@@ -101,7 +94,8 @@ func (c *connector) explain(h *topology.Host, mismatches []schema.Mismatch) {
 		switch {
 		case scan.Known() && c.tables.Logged(m, history, scan.Value):
 		case scan.Known() && scan.Value.Complete:
-			c.confirm(m)
+			c.Unlogged.Add(m)
+			c.Store = true
 		case c.view.Lasted(c.tables.Since(h, m.Table).At, explainPatience):
 			c.shapes.unexplained = append(c.shapes.unexplained, m)
 		}

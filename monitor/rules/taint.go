@@ -115,7 +115,8 @@ func (c *connector) searchRows() {
 	for _, run := range scan.Value.Runs {
 		live := c.tables.Catalog(h).Value.Tables[run.Table]
 		read := c.Status.Value.Running() || c.view.Covers(c.Offset.Value.Mark(), run.First)
-		if slices.Contains(t.Tables, run.Table) && read && (run.Shape.Fits(live) || !c.tables.Since(h, run.Table).At.Before(c.view.Changed) && h != c.view.Primary && t.Over) && (t.Rows.IsZero() || run.Began.Before(t.Rows)) {
+		wrong := run.Shape.Fits(live) || c.tables.AlteredLate(h, run.Table)
+		if slices.Contains(t.Tables, run.Table) && read && wrong && (t.Rows.IsZero() || run.Began.Before(t.Rows)) {
 			t.Rows, c.Store = run.Began, true
 		}
 	}

@@ -42,6 +42,7 @@ type Case struct {
 
 	Shapes      *schema.View
 	Comparisons schema.Comparisons
+	Unlogged    schema.Unlogged
 	Resend      *Resend
 	// MayRepair lets the move rebuild the schema history, and Rebuild says why it must in any case.
 	MayRepair bool

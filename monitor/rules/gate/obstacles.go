@@ -14,7 +14,7 @@ type obstacle struct {
 	// end is the first point past it.
 	end  model.Mark
 	what string
-	// old is set for rows that are known to have the history's shape, and doubtful for rows that may have either.
+	// old is set for rows that are known to have the history's shape and all their values, and doubtful for rows that may have either.
 	old, doubtful, statement bool
 }
 
@@ -33,7 +33,8 @@ func (r *route) obstacles(scan model.Scan) (found []obstacle) {
 		switch {
 		case r.repair == "" && (logged || live == nil || recorded.Shape == nil):
 		case !run.Shape.Fits(live):
-			found = append(found, obstacle{table: run.Table, end: run.Last, what: "rows of " + run.Table.String() + " in an earlier shape", old: run.Shape.Fits(recorded.Shape)})
+			old := run.Shape.Fits(recorded.Shape) && !r.Shapes.AlteredLate(r.host, run.Table)
+			found = append(found, obstacle{table: run.Table, end: run.Last, what: "rows of " + run.Table.String() + " in an earlier shape", old: old})
 		case change.After.Covers(run.First) && mistakable(run.Shape, live, recorded, change):
 			end := change.After
 			if end.Covers(run.Last) {
@@ -105,13 +106,11 @@ func (r *route) hidesWrongRows(scan model.Scan, obstacles []obstacle, last obsta
 	if r.Resend == nil || !r.Resend.From.Exists() {
 		return false
 	}
-	master, history := r.View.Primary, &r.Connector.History.Value
+	history := &r.Connector.History.Value
 	own := r.host.ID == r.Resend.Host
 	for _, o := range obstacles {
 		change := r.Shapes.Since(r.host, o.table)
-		// A replica's rows of the old shape lack values if the master had the new one by then.
-		cut := master != nil && master != r.host && !history.Tables[o.table].Shape.Fits(r.Shapes.Catalog(master).Value.Tables[o.table]) &&
-			!change.At.Before(r.View.Changed)
+		cut := r.Shapes.AlteredLate(r.host, o.table)
 		if !o.statement && (cut || change.At.After(r.Resend.Since)) || own && o.doubtful && !(change.Before.Exists() && change.Before.Covers(o.end)) {
 			return true
 		}

@@ -27,9 +27,9 @@ func (r *route) shape() model.Verdict {
 		return pass()
 	case !connector.History.Known() && r.repair == "":
 		return pass() // the history gate blocks, or has been waived
-	case !catalog.Known():
+	case catalog.Fault != nil:
 		return unknown(fmt.Sprintf("the tables of %s cannot be checked: %s", h, catalog.Why()), ShapeGrant(h))
-	case r.Halted.After(catalog.At):
+	case catalog.At.IsZero() || r.Halted.After(catalog.At):
 		return wait(fmt.Sprintf("the tables of %s are being checked", h), "None.")
 	}
 	if outdated, _ := r.Shapes.Outdated(h, connector.Capture); len(outdated) > 0 && !r.forecast {
@@ -73,7 +73,7 @@ func (r *route) shape() model.Verdict {
 	case !scan.Value.Complete:
 		return r.unreadable(mismatches, "there is more of it after the offset than cdcwatch reads", "Let the connector catch up. If its tables are quiet, set heartbeat.interval.ms.")
 	}
-	mismatches = slices.DeleteFunc(slices.Clone(mismatches), func(m schema.Mismatch) bool { return r.Shapes.Logged(m, history, scan.Value) })
+	mismatches = slices.DeleteFunc(slices.Clone(mismatches), func(m schema.Mismatch) bool { return !r.Unlogged.Has(m) && r.Shapes.Logged(m, history, scan.Value) })
 	if verdict := r.mend(mismatches); verdict.Outcome.Blocks() {
 		return verdict
 	}

@@ -70,6 +70,30 @@ func (v *View) Compare(known Comparisons, history *model.History, h *topology.Ho
 	return comparison
 }
 
+// Unlogged lists the tables whose mismatch with a history no statement in the host's binlog explained.
+// A logged statement that follows does not explain it either, so each stays until the shapes agree.
+type Unlogged map[model.HostID][]model.Table
+
+// Has reports whether the mismatch is listed.
+func (u Unlogged) Has(m Mismatch) bool { return slices.Contains(u[m.Host.ID], m.Table) }
+
+// Add lists a mismatch.
+func (u *Unlogged) Add(m Mismatch) {
+	if *u == nil {
+		*u = Unlogged{}
+	}
+	(*u)[m.Host.ID] = append((*u)[m.Host.ID], m.Table)
+}
+
+// Keep forgets those of h that are not among its mismatches now.
+func (u Unlogged) Keep(h *topology.Host, mismatches []Mismatch) {
+	if tables, listed := u[h.ID]; listed {
+		u[h.ID] = slices.DeleteFunc(tables, func(table model.Table) bool {
+			return !slices.ContainsFunc(mismatches, func(m Mismatch) bool { return m.Table == table })
+		})
+	}
+}
+
 // recording is how long a connector that streams may take from one statement to the next of the same second.
 const recording = 10 * time.Second
 

@@ -10,8 +10,12 @@ import (
 	"cdcwatch/monitor/rules/topology"
 )
 
-// changeLife outlasts a binlog's default retention, after which no offset lies before the change.
-const changeLife = 35 * 24 * time.Hour
+const (
+	// changeLife outlasts a binlog's default retention, after which no offset lies before the change.
+	changeLife = 35 * 24 * time.Hour
+	// together is how far apart, in either order, two hosts that run one logged statement are seen to change.
+	together = 5 * time.Second
+)
 
 // Memory is what is known of each host's tables.
 type Memory map[model.HostID]*hostMemory
@@ -24,6 +28,8 @@ type hostMemory struct {
 	// first stands in for the tables that have no change.
 	first   Change
 	changed time.Time
+	// appeared holds a point past the statement that made each new table.
+	appeared map[model.Table]model.Mark
 	// apart lists the tables that differ from the master's, as of those two editions.
 	apart    []model.Table
 	editions [2]int64
@@ -71,8 +77,15 @@ func (m *hostMemory) record(fact model.Fact[model.Catalog]) {
 		return
 	}
 	if m.changed = now; last.Tables == nil || last.Scope != catalog.Scope {
-		m.first = Change{At: now, After: catalog.After}
+		m.first, m.appeared = Change{At: now, After: catalog.After}, map[model.Table]model.Mark{}
+	} else {
+		for table := range catalog.Tables {
+			if last.Tables[table] == nil {
+				m.appeared[table] = catalog.After
+			}
+		}
 	}
+	maps.DeleteFunc(m.appeared, func(table model.Table, _ model.Mark) bool { return catalog.Tables[table] == nil })
 	maps.DeleteFunc(m.Changes, func(_ string, c *Change) bool { return now.Sub(c.At) > changeLife })
 	for table, shape := range last.Tables {
 		if !shape.Fits(catalog.Tables[table]) {
@@ -146,7 +159,24 @@ func (v *View) Altering(h *topology.Host, table model.Table) bool {
 // Behind reports whether h, as of its last check, may have yet to apply the statement that gave the master's table its shape.
 func (v *View) Behind(h *topology.Host, table model.Table) bool {
 	master := v.cluster.Primary
-	return master != nil && h != master && !v.cluster.Covers(v.catalogs[h.ID].Value.Before, v.Since(master, table).After)
+	if master == nil || h == master {
+		return false
+	}
+	applied := v.catalogs[h.ID].Value.Before
+	made, isNew := v.memory[master.ID].appeared[table]
+	return !v.cluster.Covers(applied, v.Since(master, table).After) || isNew && !v.cluster.Covers(applied, made)
+}
+
+// AlteredLate reports whether a master may have written rows of the table's present shape while h still had
+// an earlier one. h has then logged those rows in its own shape, without some of their values.
+func (v *View) AlteredLate(h *topology.Host, table model.Table) bool {
+	master := v.cluster.Primary
+	if master == nil || h == master {
+		return false
+	}
+	mine, theirs := v.Since(h, table), v.Since(master, table)
+	masterLacks := mine.Was != nil && mine.Was.Fits(v.catalogs[master.ID].Value.Tables[table])
+	return !masterLacks && !mine.At.Before(v.cluster.Changed) && (theirs.Was == nil || theirs.At.Sub(mine.At) <= together)
 }
 
 // apart lists the tables that h and the master both have, in different shapes.
@@ -171,8 +201,6 @@ func (v *View) Outdated(h *topology.Host, capture model.Capture) (mismatches []M
 	if master == nil || h == master || !v.catalogs[h.ID].Known() || !v.catalogs[master.ID].Known() {
 		return nil, h == master
 	}
-	// Two hosts that run one logged statement are seen to change this far apart, in either order.
-	const together = 5 * time.Second
 	certain = true
 	for _, table := range v.apart(h, master) {
 		shape, wanted := v.catalogs[h.ID].Value.Tables[table], v.catalogs[master.ID].Value.Tables[table]
