@@ -6,11 +6,6 @@ import (
 	"cdcwatch/monitor/model"
 )
 
-const (
-	snapshotModeKey = "snapshot.mode"
-	lockingModeKey  = "snapshot.locking.mode"
-)
-
 func (c Config) historyKey() string {
 	const key, before2 = "schema.history.internal.kafka.topic", "database.history.kafka.topic"
 	if c.get(key) == "" && c.get(before2) != "" {
@@ -20,15 +15,18 @@ func (c Config) historyKey() string {
 }
 
 // Settings returns what a repair changes, as it is written.
-func (c Config) Settings() model.HistorySettings {
-	return model.HistorySettings{Topic: c[c.historyKey()], SnapshotMode: c[snapshotModeKey], LockingMode: c[lockingModeKey]}
+func (c Config) Settings() (settings model.HistorySettings) {
+	for key, value := range settings.Keys(c.historyKey()) {
+		*value = c[key]
+	}
+	return settings
 }
 
 // With returns a copy that has those settings.
 func (c Config) With(settings model.HistorySettings) Config {
 	edited := maps.Clone(c)
-	for key, value := range map[string]string{c.historyKey(): settings.Topic, snapshotModeKey: settings.SnapshotMode, lockingModeKey: settings.LockingMode} {
-		if edited[key] = value; value == "" {
+	for key, value := range settings.Keys(c.historyKey()) {
+		if edited[key] = *value; *value == "" {
 			delete(edited, key)
 		}
 	}

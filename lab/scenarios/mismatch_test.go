@@ -148,7 +148,7 @@ func TestHealModeLeavesAnAlteredReplica(t *testing.T) {
 	// Once the master has the new shape, the old master will not do, and heal mode edits no config.
 	s.check(s.Switch(s.ctx, s.b))
 	s.check(s.b.Exec(s.ctx, "INSERT INTO shop.items (id, state) VALUES (1, 'paid')"))
-	s.finding(model.LeftStopped, connector.Name, "gate landing")
+	s.finding(model.LeftStopped, connector.Name, "so its rows lack values")
 	s.check(s.PointMaster(s.b))
 	s.check(s.PointReplica(s.b))
 	s.finding(model.LeftStopped, connector.Name, "cdcwatch move --repair "+connector.Name)

@@ -54,6 +54,18 @@ type HistorySettings struct {
 	Topic        string `json:"topic"`
 	SnapshotMode string `json:"snapshot_mode,omitempty"`
 	LockingMode  string `json:"locking_mode,omitempty"`
+	// These three decide how many records a task that fails has yet to hand over.
+	QueueSize    string `json:"queue_size,omitempty"`
+	BatchSize    string `json:"batch_size,omitempty"`
+	PollInterval string `json:"poll_interval,omitempty"`
+}
+
+// Keys returns the settings by their keys in a config whose history topic has that key.
+func (s *HistorySettings) Keys(topicKey string) map[string]*string {
+	return map[string]*string{
+		topicKey: &s.Topic, "snapshot.mode": &s.SnapshotMode, "snapshot.locking.mode": &s.LockingMode,
+		"max.queue.size": &s.QueueSize, "max.batch.size": &s.BatchSize, "poll.interval.ms": &s.PollInterval,
+	}
 }
 
 // Mode is the snapshot mode that is in effect.

@@ -3,6 +3,8 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -63,8 +65,15 @@ func (c *connector) noteRequest(request model.Request) {
 		c.Anchorage.Written = request.Offset
 		c.note("writing the safe offset", fmt.Sprintf("%s, in place of %s", request.Offset, m.Original))
 	case model.EditConfig:
-		settings := request.Settings
-		c.note("editing the config", fmt.Sprintf("%s=%s, snapshot.mode=%s, snapshot.locking.mode=%s", c.HistoryKey, settings.Topic, settings.Mode(), cmp.Or(settings.LockingMode, "(not set)")))
+		var changes []string
+		before := c.Settings.Keys(c.HistoryKey)
+		for key, value := range request.Settings.Keys(c.HistoryKey) {
+			if *value != *before[key] {
+				changes = append(changes, key+"="+cmp.Or(*value, "(not set)"))
+			}
+		}
+		slices.Sort(changes)
+		c.note("editing the config", strings.Join(changes, ", "))
 	case model.Resume:
 		if len(m.Landing) > 0 {
 			c.Anchorage.sentTo(m.Target, m.Landing[0], c.view.Now)

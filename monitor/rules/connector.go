@@ -210,7 +210,8 @@ func (c *connector) everyHost(test func(*topology.Host) bool) bool {
 func (c *connector) poll() {
 	now, every := c.view.Now, 30*time.Second
 	switch {
-	case c.stream == model.StreamDetached || c.Order != nil:
+	// A move that waits for a newer offset gets it soon after the flush.
+	case c.stream == model.StreamDetached || c.Order != nil || c.Policy.Mode.Heals() && !c.needSince.IsZero() && !c.view.Lasted(c.needSince, flushPatience):
 		every = time.Second
 	case c.eager || c.stream != model.StreamAttached && c.stream != model.StreamNone || !c.Offset.Value.Exists() || now.Sub(c.view.Changed) < 5*time.Minute:
 		every = 5 * time.Second

@@ -92,7 +92,7 @@ func (c Case) Plan() Plan {
 		}
 	}
 	if r := c.routes[c.landingHost()]; r != nil {
-		if plan.Repeats, plan.CatchUp = r.repeats, r.catchUp; c.MayRepair && !r.catchUp {
+		if plan.Repeats, plan.CatchUp = r.repeats, r.catchUp; c.MayRepair {
 			plan.Repair = r.repair
 		}
 		if r.start.Exists() && plan.Target.Exists() {

@@ -70,8 +70,6 @@ type Move struct {
 
 	// Target is the offset that the task was started from.
 	Target model.Offset `json:"target,omitzero"`
-	// CatchUp is set while the task runs on its old history, up to the first row of the new shape.
-	CatchUp bool `json:"catch_up,omitempty"`
 	Mending
 
 	// Held is the verdict that keeps it stopped, if one does.
@@ -84,9 +82,10 @@ type Mending struct {
 	Rebuild string  `json:"rebuild,omitempty"`
 	Ordered bool    `json:"ordered,omitempty"`
 	Repair  *Repair `json:"repair,omitempty"`
-	// Runs counts the starts that have failed, and Exhausted says that there have been too many.
-	Runs      int    `json:"runs,omitempty"`
-	Exhausted string `json:"exhausted,omitempty"`
+	// Runs counts the starts for a repair from RanFrom, and Exhausted says that there have been too many.
+	RanFrom   model.Offset `json:"ran_from,omitzero"`
+	Runs      int          `json:"runs,omitempty"`
+	Exhausted string       `json:"exhausted,omitempty"`
 	// Repeats says how much is sent again, by the first run that says so.
 	Repeats string `json:"repeats,omitempty"`
 	// Changed says what a repair has left changed in the config.

@@ -1,14 +1,16 @@
 package move
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"time"
 
 	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/gate"
 )
 
-// maxRuns bounds the starts of one move that end in a failure and are followed by another.
+// maxRuns bounds the starts from one offset that do not complete a repair.
 const maxRuns = 5
 
 // Repair is an edit of the connector's config, from just before it is sent until it is seen to be undone.
@@ -18,6 +20,8 @@ type Repair struct {
 	During model.HistorySettings `json:"during"`
 	// RestDigest covers the rest of the config, which is not ours to change.
 	RestDigest string `json:"rest_digest"`
+	// CatchUp is set for a run on the old history, up to the first row of the new shape.
+	CatchUp bool `json:"catch_up,omitempty"`
 	// Ran is set once the task may have started with During, and Done once it has streamed so.
 	Ran  bool `json:"ran,omitempty"`
 	Done bool `json:"done,omitempty"`
@@ -26,26 +30,31 @@ type Repair struct {
 // topicStamp is what an earlier repair added to the topic's name.
 var topicStamp = regexp.MustCompile(`-\d{8}T\d{6}Z$`)
 
-func newRepair(why string, connector *model.ConnectorFacts, now time.Time) *Repair {
+func newRepair(plan gate.Plan, connector *model.ConnectorFacts, now time.Time) *Repair {
+	r := &Repair{Why: plan.Repair, Before: connector.Settings, During: connector.Settings, RestDigest: connector.RestDigest, CatchUp: plan.CatchUp}
+	if r.CatchUp {
+		// A task that fails drops its queue, which by default holds all that it read in its last half second.
+		r.During.QueueSize, r.During.BatchSize, r.During.PollInterval = "2", "1", "1"
+		return r
+	}
 	// With any other locking mode, Debezium runs FLUSH TABLES WITH READ LOCK.
-	during := model.HistorySettings{SnapshotMode: "recovery", LockingMode: "none"}
+	r.During.SnapshotMode, r.During.LockingMode = "recovery", "none"
 	if connector.Debezium.Before(2, 6) {
-		during.SnapshotMode = "schema_only_recovery"
+		r.During.SnapshotMode = "schema_only_recovery"
 	}
 	// Kafka takes names of up to 249 characters.
-	during.Topic = fmt.Sprintf("%.232s-%s", topicStamp.ReplaceAllString(connector.HistoryTopic, ""), now.UTC().Format("20060102T150405Z"))
-	return &Repair{Why: why, Before: connector.Settings, During: during, RestDigest: connector.RestDigest}
+	r.During.Topic = fmt.Sprintf("%.232s-%s", topicStamp.ReplaceAllString(connector.HistoryTopic, ""), now.UTC().Format("20060102T150405Z"))
+	return r
 }
 
 // undone takes the repair's values out of the settings. The new topic stays once it holds the history.
 func (r *Repair) undone(settings model.HistorySettings) model.HistorySettings {
-	if settings.SnapshotMode == r.During.SnapshotMode {
-		if settings.SnapshotMode = r.Before.SnapshotMode; settings.LockingMode == r.During.LockingMode {
-			settings.LockingMode = r.Before.LockingMode
+	const topic = ""
+	before, during := r.Before.Keys(topic), r.During.Keys(topic)
+	for key, value := range settings.Keys(topic) {
+		if *value == *during[key] && (key != topic || !r.Done) {
+			*value = *before[key]
 		}
-	}
-	if settings.Topic == r.During.Topic && !r.Done {
-		settings.Topic = r.Before.Topic
 	}
 	return settings
 }
@@ -60,12 +69,12 @@ func (t *turn) edited() bool {
 }
 
 // configure reports whether the config is set for a repair, and sets it if not.
-func (t *turn) configure(why string) bool {
+func (t *turn) configure(plan gate.Plan) bool {
 	if t.Repair == nil {
 		if t.Unstored {
 			return false
 		}
-		t.Repair = newRepair(why, t.connector, t.now)
+		t.Repair = newRepair(plan, t.connector, t.now)
 	}
 	if t.connector.Settings != t.Repair.During {
 		t.send(Configuring, model.Request{Kind: model.EditConfig, Settings: t.Repair.During})
@@ -92,47 +101,46 @@ func (t *turn) restore() {
 // task with the skip counts, wherever its name leads by then.
 func (t *turn) conclude() {
 	end, r := *t.End, t.Repair
-	switch {
-	case r != nil && (end.Outcome == TakenOver || t.Step != Verifying):
-		t.Ending, t.End = &end, nil
+	if r == nil {
+		return
+	}
+	if t.End = nil; end.Outcome == TakenOver || t.Step != Verifying {
+		t.Ending = &end
 		t.enter(Restoring)
 		return
-	case end.Outcome == Arrived && t.CatchUp:
-		t.End.Summary += "; it still has its old schema history, and must catch up before that can be rebuilt"
-		return
-	case end.Outcome == TakenOver || t.Step != Verifying || r == nil && !t.CatchUp:
-		return
 	}
-	if r != nil && end.Outcome == Arrived && !t.Reshaped {
+	switch {
+	case r.CatchUp:
+	case end.Outcome != Arrived:
+		t.Setback = end.Summary
+	case t.Reshaped:
+		t.Setback = "a table changed while its schema history was rebuilt"
+	default:
 		r.Done, t.Rebuild = true, ""
-	} else if t.Runs++; r != nil {
-		if end.Outcome == Arrived {
-			end.Summary = "a table changed while its schema history was rebuilt"
-		}
-		// What it has emitted on a history that is given up is sent again.
-		t.Setback, t.Rewind = end.Summary, new(t.Target)
 	}
-	if t.Runs >= maxRuns {
-		t.Exhausted = fmt.Sprintf("the task was started %d times for a repair, and the last time %s", t.Runs, end.Summary)
+	if !t.Target.Same(t.RanFrom) {
+		t.RanFrom, t.Runs = t.Target, 0
 	}
-	t.End = nil
-	t.again(t.Setback != "")
+	if t.Runs++; t.Runs >= maxRuns {
+		t.Exhausted = fmt.Sprintf("the task was started %d times from one offset for a repair, and the last time %s", t.Runs, cmp.Or(t.Setback, end.Summary))
+	}
+	target := t.Target
+	// What it has emitted on a history that is given up is sent again.
+	if t.again(); t.Setback != "" {
+		t.Rewind = &target
+	}
 }
 
 // again begins the move's steps anew, with a stop that no gate holds up.
-func (t *turn) again(keepRewind bool) {
-	next := Move{Step: Stopping, Began: t.Began, Entered: t.now, Reason: t.Reason, Fence: true, Waive: t.Waive, Digest: t.Digest, Mending: t.Mending}
-	if keepRewind {
-		next.Rewind = t.Rewind
-	}
-	*t.Move = next
+func (t *turn) again() {
+	*t.Move = Move{Step: Stopping, Began: t.Began, Entered: t.now, Reason: t.Reason, Fence: true, Waive: t.Waive, Digest: t.Digest, Mending: t.Mending}
 }
 
 // windUp ends a move that is over but for its edit. An edit restarts a running task, so that may first finish the new history.
 func (t *turn) windUp() {
 	status := t.connector.Status.Value
 	t.watch()
-	if status.Running() && t.connector.Settings.Topic == t.Repair.During.Topic {
+	if status.Running() && !t.Repair.CatchUp && t.connector.Settings.Topic == t.Repair.During.Topic {
 		if t.Repair.Done = t.Repair.Done || t.Answer.Host != nil; !t.Repair.Done && (t.Starting || t.now.Sub(t.Entered) < startLimit) {
 			return
 		}

@@ -115,17 +115,17 @@ func (t *turn) follow(plan gate.Plan, stored model.Offset) {
 		t.Held = &model.Verdict{Gate: model.GateOffset, Outcome: model.Wait, Evidence: "its old task was slow to stop, and may still commit an offset"}
 	}
 	switch target := plan.Target; {
-	case t.Repair != nil && (t.Held != nil && len(plan.Scans) == 0 || t.Held == nil && plan.Repair == ""):
+	case t.Repair != nil && (t.Held != nil && len(plan.Scans) == 0 || t.Held == nil && (plan.Repair == "" || plan.CatchUp != t.Repair.CatchUp)):
 		t.restore()
 	case t.Held != nil:
 	case target.Exists() && !stored.Same(target):
 		if t.send(Writing, model.Request{Kind: model.WriteOffset, Offset: target}) && !slices.ContainsFunc(t.Written, target.Same) {
 			t.Written = append(t.Written, target)
 		}
-	case plan.Repair != "" && !t.configure(plan.Repair):
+	case plan.Repair != "" && !t.configure(plan):
 	case !t.Yield && t.send(Resuming, model.Request{Kind: model.Resume}):
 		t.noteStart()
-		if t.Target, t.CatchUp, t.Repeats = target, plan.CatchUp, cmp.Or(t.Repeats, plan.Repeats); t.Repair != nil {
+		if t.Target, t.Repeats = target, cmp.Or(t.Repeats, plan.Repeats); t.Repair != nil {
 			t.Repair.Ran = true
 		}
 	}

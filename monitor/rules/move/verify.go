@@ -64,7 +64,7 @@ func (t *turn) verifyIdle(status model.Status) {
 	case t.SeenRunning:
 		// Our unanswered stop has run after all. The task has committed another offset since.
 		stop := call{Kind: model.Stop, Sent: t.Call.Sent, Ended: t.now}
-		t.again(false)
+		t.again()
 		t.Call = stop
 	case t.now.Sub(t.Entered) > effect:
 		t.enter(Checking) // a resume that was accepted can be followed by nothing
