@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -77,6 +78,12 @@ func (c *connector) anchor() {
 
 func (c *connector) hostOf(offset model.Offset) model.HostID {
 	a := &c.Anchorage
+	if m := c.Move; m != nil && m.Stopped() {
+		// A write that is on its way leaves the one before it in place.
+		if at := slices.IndexFunc(m.Written, offset.Same); at >= 0 {
+			return m.Written[at].Host
+		}
+	}
 	switch h := c.view.Hosts[a.Host]; {
 	case offset.Same(a.Written):
 		return a.Written.Host

@@ -47,6 +47,7 @@ func (c *connector) checkArrival() {
 	if unsafe {
 		c.noteSkipped(fmt.Sprintf("it has gone to %s, and %s", h, verdict.Evidence), gc.Offset.Value)
 	}
+	c.suspectCutRows(h)
 	c.Arrival, c.Store = nil, true
 }
 

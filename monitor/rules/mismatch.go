@@ -35,7 +35,7 @@ func (c *connector) compareShapes() {
 		}
 	}
 	for _, m := range c.shapes.confirmed {
-		c.tables.Remember(m.Host, m.Table)
+		c.tables.Remember(m)
 	}
 }
 

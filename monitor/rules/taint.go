@@ -80,6 +80,15 @@ func (c *connector) noteTaint(wrong []schema.Mismatch) {
 	}
 }
 
+// suspectCutRows is for a connector that has just come to h, which may have been altered only after rows that it has yet to read.
+func (c *connector) suspectCutRows(h *topology.Host) {
+	from := c.readUpTo(h)
+	tables := slices.DeleteFunc(c.tables.CutAfter(h, from), func(table model.Table) bool { return !c.Captures(table) })
+	if c.Taint == nil && from.Exists() && len(tables) > 0 {
+		c.Taint = &taint{Resend: gate.Resend{From: c.Sound.Mark, Host: h.ID, Since: c.view.Now}, Tables: tables, Cursor: from, Over: true}
+	}
+}
+
 func (c *connector) advanceSound(sources []*topology.Host) {
 	s, master := &c.Sound, c.view.Primary
 	if master == nil || len(sources) > 1 && c.positional() {
@@ -113,14 +122,20 @@ func (c *connector) searchRows() {
 		return
 	}
 	for _, run := range scan.Value.Runs {
-		live := c.tables.Catalog(h).Value.Tables[run.Table]
 		read := c.Status.Value.Running() || c.view.Covers(c.Offset.Value.Mark(), run.First)
-		wrong := run.Shape.Fits(live) || c.tables.AlteredLate(h, run.Table)
-		if slices.Contains(t.Tables, run.Table) && read && wrong && (t.Rows.IsZero() || run.Began.Before(t.Rows)) {
+		if slices.Contains(t.Tables, run.Table) && read && c.comesOutWrong(h, run) && (t.Rows.IsZero() || run.Began.Before(t.Rows)) {
 			t.Rows, c.Store = run.Began, true
 		}
 	}
 	t.Cursor, t.searched = scan.Value.End, scan.At
+}
+
+// comesOutWrong reports whether the rows may have a shape that the history lacks, or lack values themselves.
+func (c *connector) comesOutWrong(h *topology.Host, run model.Run) bool {
+	live, change := c.tables.Catalog(h).Value.Tables[run.Table], c.tables.Since(h, run.Table)
+	earlier := change.After.Covers(run.First) && (change.Was == nil || run.Shape.Fits(change.Was))
+	return change.Outdated || earlier && c.tables.AlteredLate(h, run.Table) ||
+		run.Shape.Fits(live) && !live.Fits(c.History.Value.Tables[run.Table].Shape)
 }
 
 // wrongValues says that the connector emits them now, or will at the next row.

@@ -45,6 +45,9 @@ type Change struct {
 	// The change lies after Before, if that is known, and all rows past After have Shape.
 	Before model.Mark `json:"before,omitzero"`
 	After  model.Mark `json:"after"`
+	// Outdated is set once Shape has been seen to lose values of the master's, and WasOutdated if Was has.
+	Outdated    bool `json:"outdated,omitempty"`
+	WasOutdated bool `json:"was_outdated,omitempty"`
 }
 
 // View is one look at the cluster's tables.
@@ -94,7 +97,7 @@ func (m *hostMemory) record(fact model.Fact[model.Catalog]) {
 	}
 	for _, change := range m.Changes {
 		if shape, exists := catalog.Tables[change.Table]; exists && !shape.Fits(change.Shape) {
-			*change = Change{Table: change.Table, Shape: shape, Was: change.Shape, At: now, After: catalog.After}
+			*change = Change{Table: change.Table, Shape: shape, Was: change.Shape, WasOutdated: change.Outdated, At: now, After: catalog.After}
 			if last.Tables[change.Table] != nil {
 				change.Before = last.Calm
 			}
@@ -113,9 +116,12 @@ func (m *hostMemory) note(table model.Table, shape model.Shape) {
 	}
 }
 
-// Remember has a table's shape stored, so that a change is noticed also after a restart of cdcwatch.
-func (v *View) Remember(h *topology.Host, table model.Table) {
-	v.memory[h.ID].note(table, v.catalogs[h.ID].Value.Tables[table])
+// Remember has a mismatched shape stored, so that a change is noticed also after a restart of cdcwatch.
+func (v *View) Remember(m Mismatch) {
+	memory := v.memory[m.Host.ID]
+	if memory.note(m.Table, m.Shape); m.Master != nil {
+		memory.Changes[key(m.Table)].Outdated = true
+	}
 }
 
 // Catalog is h's last check.
@@ -135,6 +141,17 @@ func (v *View) Since(h *topology.Host, table model.Table) Change {
 // ChangedAfter reports whether a table that passes the test was seen to change on h past the mark.
 func (v *View) ChangedAfter(h *topology.Host, mark model.Mark, test func(model.Table) bool) bool {
 	return v.anyChange(h, func(c *Change) bool { return test(c.Table) && !mark.Covers(c.After) })
+}
+
+// CutAfter lists the tables whose rows h is known to have logged without some values, past the mark.
+func (v *View) CutAfter(h *topology.Host, mark model.Mark) (tables []model.Table) {
+	for _, c := range v.memory[h.ID].Changes {
+		if c.Outdated || c.WasOutdated && !mark.Covers(c.After) {
+			tables = append(tables, c.Table)
+		}
+	}
+	slices.SortFunc(tables, model.Table.Compare)
+	return tables
 }
 
 // Reshaped reports whether a table that passes the test was seen to change on h after a time.
@@ -170,11 +187,11 @@ func (v *View) Behind(h *topology.Host, table model.Table) bool {
 // AlteredLate reports whether a master may have written rows of the table's present shape while h still had
 // an earlier one. h has then logged those rows in its own shape, without some of their values.
 func (v *View) AlteredLate(h *topology.Host, table model.Table) bool {
-	master := v.cluster.Primary
-	if master == nil || h == master {
-		return false
+	master, mine := v.cluster.Primary, v.Since(h, table)
+	if mine.WasOutdated || master == nil || h == master {
+		return mine.WasOutdated
 	}
-	mine, theirs := v.Since(h, table), v.Since(master, table)
+	theirs := v.Since(master, table)
 	masterLacks := mine.Was != nil && mine.Was.Fits(v.catalogs[master.ID].Value.Tables[table])
 	return !masterLacks && !mine.At.Before(v.cluster.Changed) && (theirs.Was == nil || theirs.At.Sub(mine.At) <= together)
 }
