@@ -119,6 +119,28 @@ func (h *Host) Unlogged(ctx context.Context, statements ...string) error {
 	return h.Exec(ctx, append([]string{unlogged}, statements...)...)
 }
 
+// Hold is Exec on a session that stays open, with its locks, until release is called.
+func (h *Host) Hold(ctx context.Context, statements ...string) (release func(), err error) {
+	s, err := h.connect(ctx, rootUser, rootPassword)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.exec(ctx, statements...); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s.close, nil
+}
+
+// Counter returns one of the server's status variables.
+func (h *Host) Counter(ctx context.Context, name string) (int64, error) {
+	rows, err := h.rows(ctx, fmt.Sprintf("SHOW GLOBAL STATUS LIKE '%s'", name))
+	if len(rows) != 1 {
+		return 0, errors.Join(fmt.Errorf("%s has no counter %s", h, name), err)
+	}
+	return rows[0].number("Value"), nil
+}
+
 // Value returns the answer to a query for one value, as root. NULL is empty.
 func (h *Host) Value(ctx context.Context, query string) (string, error) {
 	var value sql.NullString

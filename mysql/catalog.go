@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"regexp"
 	"slices"
@@ -13,26 +14,47 @@ import (
 )
 
 const (
-	// rereadEvery catches what no counter shows, such as a table that was dropped and made anew.
+	// rereadEvery catches what no counter shows.
 	rereadEvery = 5 * time.Minute
 	// settingsEvery paces the reading of grants, and of the list of binlogs.
 	settingsEvery = 10 * time.Second
+	// tablesPerSecond paces the reads that CREATE and DROP cause, since temporary tables count too.
+	tablesPerSecond = 500
 	// commitLag outlasts the time from a statement's logging to its effect, which semi-synchronous replication can make 10 s.
 	commitLag = 15 * time.Second
 )
 
 // Cataloguer follows the shapes of one server's captured tables, on a connection of its own. It reads
-// the columns only when the server has counted another ALTER or RENAME. It is not for concurrent use.
+// the columns only when the server has counted another statement that may change them. It is not for concurrent use.
 type Cataloguer struct {
 	client  Client
 	catalog model.Catalog
 
-	counted          string
+	counted          counters
 	read, settingsAt time.Time
+	// grants are the lines of SHOW GRANTS, which may hold a password's hash.
+	grants []string
 	// next is to be the catalog's Calm once it is old enough, while a statement runs.
 	next   model.Mark
 	nextAt time.Time
 }
+
+// counters are the server's counts of statements, as text.
+type counters struct{ altered, made string }
+
+func countersOf(status table) (c counters) {
+	for _, counter := range status {
+		if name := counter.text("Variable_name"); name == "Com_alter_table" || name == "Com_rename_table" {
+			c.altered += " " + counter.text("Value")
+		} else {
+			c.made += " " + counter.text("Value")
+		}
+	}
+	return c
+}
+
+// errRegranted calls for a new login: SHOW GRANTS lists a new global privilege, which an open session never gains.
+var errRegranted = errors.New("the grants have changed")
 
 // NewCataloguer opens no connection yet.
 func NewCataloguer(address string, login Login) *Cataloguer {
@@ -44,41 +66,50 @@ func (c *Cataloguer) Close() { c.client.Close() }
 
 // Read checks the tables that any of the captures picks. scope must change when those do.
 func (c *Cataloguer) Read(ctx context.Context, scope string, captures []model.Capture) (_ model.Catalog, err error) {
-	if c.client.session == nil {
-		if c.client.session, err = open(ctx, c.client.address, c.client.login); err != nil {
-			return model.Catalog{}, classify(err)
-		}
-		c.counted, c.settingsAt = "", time.Time{}
+	if err = c.check(ctx, scope, captures); errors.Is(err, errRegranted) {
+		c.Close()
+		err = c.check(ctx, scope, captures)
 	}
-	if err := c.check(ctx, scope, captures); err != nil {
+	if err != nil {
 		c.Close()
 		return model.Catalog{}, classify(err)
 	}
-	// An open session never gains a global privilege.
+	// A default role that is set later shows only after a new login.
 	if grants := c.catalog.Grants; time.Since(c.client.session.opened) > settingsEvery && (!grants.Binlog || len(grants.Columns) == 0) {
 		c.Close()
 	}
 	return c.catalog, nil
 }
 
-func (c *Cataloguer) check(ctx context.Context, scope string, captures []model.Capture) error {
+func (c *Cataloguer) check(ctx context.Context, scope string, captures []model.Capture) (err error) {
+	fresh := c.client.session == nil
+	if fresh {
+		if c.client.session, err = open(ctx, c.client.address, c.client.login); err != nil {
+			return err
+		}
+		c.counted = counters{} // the server may have restarted
+	}
 	s, catalog := c.client.session, c.catalog
-	mark, answers, err := s.mark(ctx, "; SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_alter_table', 'Com_rename_table')")
+	mark, answers, err := s.mark(ctx, "; SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_alter_table', 'Com_rename_table', 'Com_create_table', 'Com_drop_table', 'Com_drop_db')")
 	if err != nil {
 		return err
 	}
-	counted := ""
-	for _, counter := range answers.at(2) {
-		counted += " " + counter.text("Value")
+	counted := countersOf(answers.at(2))
+	if time.Since(c.read) < time.Duration(len(catalog.Tables)/tablesPerSecond)*time.Second {
+		counted.made = c.counted.made
 	}
-	if time.Since(c.settingsAt) > settingsEvery {
-		granted, err := s.readSettings(ctx, mark, &catalog)
+	if fresh || time.Since(c.settingsAt) > settingsEvery {
+		grants, err := s.readSettings(ctx, mark, &catalog)
 		if err != nil {
 			return err
 		}
-		if c.settingsAt = time.Now(); granted {
-			c.read, catalog.Tables = time.Time{}, nil
+		if !slices.Equal(grants, c.grants) {
+			if !fresh {
+				return errRegranted
+			}
+			c.grants, c.catalog.Tables, catalog.Tables = grants, nil, nil
 		}
+		c.settingsAt = time.Now()
 	}
 	// A statement is counted as it begins, so the columns are read again when it is over.
 	if counted != c.counted || len(catalog.Altering) > 0 {
@@ -98,7 +129,7 @@ func (c *Cataloguer) check(ctx context.Context, scope string, captures []model.C
 		if scope != catalog.Scope || !reflect.DeepEqual(tables, catalog.Tables) {
 			catalog.Tables, catalog.Edition = tables, time.Now().UnixNano()
 		}
-		c.counted, c.read, catalog.Scope = counted, time.Now(), scope
+		c.counted, c.read, catalog.Scope = countersOf(answers.at(2)), time.Now(), scope
 	}
 	switch {
 	case len(catalog.Altering) == 0 || c.nextAt.IsZero():
@@ -122,8 +153,8 @@ func (s *session) mark(ctx context.Context, further string) (model.Mark, results
 	return server.Mark(), answers, err
 }
 
-// readSettings reports whether the grants have changed.
-func (s *session) readSettings(ctx context.Context, mark model.Mark, catalog *model.Catalog) (bool, error) {
+// readSettings returns the lines of SHOW GRANTS.
+func (s *session) readSettings(ctx context.Context, mark model.Mark, catalog *model.Catalog) ([]string, error) {
 	statements := "SHOW GRANTS"
 	if mark.Executed.Empty() && mark.Position.File != "" {
 		statements += "; SHOW BINARY LOGS"
@@ -133,14 +164,13 @@ func (s *session) readSettings(ctx context.Context, mark model.Mark, catalog *mo
 	for _, r := range answers.at(0) {
 		lines = append(lines, r.values[0].String)
 	}
-	changed := !slices.Equal(lines, s.grants)
-	s.grants, catalog.Grants, catalog.Oldest = lines, grantsOf(lines), answers.at(1).first().text("Log_name")
-	return changed, err
+	catalog.Grants, catalog.Oldest = grantsOf(lines), answers.at(1).first().text("Log_name")
+	return lines, err
 }
 
 func (s *session) altering(ctx context.Context) (tables []model.Table, err error) {
 	answers, err := s.query(ctx, "SELECT DB, LEFT(INFO, 4096) AS statement FROM information_schema.PROCESSLIST"+
-		" WHERE ID <> CONNECTION_ID() AND (UPPER(INFO) LIKE '%ALTER%TABLE%' OR UPPER(INFO) LIKE '%RENAME%TABLE%') ORDER BY ID")
+		" WHERE ID <> CONNECTION_ID() AND UPPER(LEFT(INFO, 4096)) LIKE '%TABLE%' ORDER BY ID")
 	for _, r := range answers.at(0) {
 		tables = append(tables, binlog.Reshapes(r.text("statement"), r.text("DB"))...)
 	}
@@ -178,7 +208,8 @@ func (s *session) tables(ctx context.Context, captures []model.Capture, grants m
 	return tables, nil
 }
 
-var memberLiteral = regexp.MustCompile(`(?s)'((?:''|[^'])*)'`)
+// memberLiteral captures nothing of a hexadecimal one.
+var memberLiteral = regexp.MustCompile(`(?s)x'\w*'|'((?:''|[^'])*)'`)
 
 // columnOf reads a type such as "int(10) unsigned" or "enum('a','b')".
 func columnOf(r row) model.Column {

@@ -41,8 +41,6 @@ type session struct {
 	identity model.Server
 	dialect  dialect
 	purged   purgedCache
-	// grants may hold a password's hash.
-	grants []string
 }
 
 // grantRecheck is how often a login without PROCESS is renewed: an open session never gains a grant.

@@ -92,12 +92,17 @@ func (f *fold) add(offset int64, value []byte) error {
 }
 
 func (f *fold) change(id string, change tableChange) {
-	database, name, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(id, `"`), `"`), `"."`)
-	if table := (model.Table{Database: database, Name: name}); f.connector.Captures(table) {
+	if table := tableOf(id); f.connector.Captures(table) {
 		if f.changed[table] = change; change.streamed && change.time.After(f.Altered) {
 			f.Altered = change.time
 		}
 	}
+}
+
+// tableOf reads "database"."name", where a quote inside either is doubled.
+func tableOf(id string) model.Table {
+	database, name, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(id, `"`), `"`), `"."`)
+	return model.Table{Database: strings.ReplaceAll(database, `""`, `"`), Name: strings.ReplaceAll(name, `""`, `"`)}
 }
 
 func (f *fold) note(p position) model.HistoryRecord {
@@ -155,12 +160,12 @@ func (c historyColumn) read(mariaDB bool) model.Column {
 }
 
 // members reads the SQL literals that a history keeps. Of a hexadecimal one the value is not known.
-func members(literals []string) (values []string) {
-	for _, literal := range literals {
-		if len(literal) < 2 || !strings.ContainsAny(literal[:1], `'"`) {
-			return nil
+func members(literals []string) []string {
+	values := make([]string, len(literals))
+	for i, literal := range literals {
+		if len(literal) >= 2 && strings.ContainsAny(literal[:1], `'"`) {
+			values[i] = strings.ReplaceAll(literal[1:len(literal)-1], `\,`, ",") // older versions escape commas
 		}
-		values = append(values, literal[1:len(literal)-1])
 	}
 	return values
 }

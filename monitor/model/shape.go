@@ -29,7 +29,8 @@ type Column struct {
 	Type string `json:"type,omitempty"`
 	Sign Sign   `json:"sign,omitempty"`
 	// Scale counts the digits after the point, of a decimal or of a time's seconds.
-	Scale   int      `json:"scale,omitempty"`
+	Scale int `json:"scale,omitempty"`
+	// Members has one for each of an ENUM or a SET, also where that one is not known.
 	Members []string `json:"members,omitempty"`
 }
 
@@ -50,7 +51,7 @@ func integerTypes() []string { return []string{"tinyint", "smallint", "mediumint
 // NewColumn takes a type as a statement or the server spells it, without its parentheses: "INTEGER UNSIGNED ZEROFILL".
 func NewColumn(name, spelling string, scale int, members []string) Column {
 	words := append(strings.Fields(strings.ToLower(spelling)), "")
-	column := Column{Name: name, Type: typeOf(words[0])}
+	column := Column{Name: plainText(name), Type: typeOf(words[0])}
 	switch {
 	case slices.Contains(integerTypes(), column.Type):
 		if column.Sign = Signed; slices.Contains(words, "unsigned") || slices.Contains(words, "zerofill") || words[0] == "serial" {
@@ -64,17 +65,6 @@ func NewColumn(name, spelling string, scale int, members []string) Column {
 		column.Scale = scale
 	}
 	return column
-}
-
-// plainMember drops what a statement, the catalog and the binlog each write in their own way:
-// quotes, escapes, trailing spaces, and the characters that the catalog shows as question marks.
-func plainMember(member string) string {
-	return strings.TrimRight(strings.Map(func(c rune) rune {
-		if strings.ContainsRune(`'"\?`, c) || c > 0xffff {
-			return -1
-		}
-		return c
-	}, strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\0`, "\x00").Replace(member)), " ")
 }
 
 // typeOf leaves REAL unknown: sql_mode decides what it is.
@@ -116,7 +106,11 @@ func (c Column) renamed(o Column) bool {
 
 func (c Column) retyped(o Column) bool {
 	return conflict(c.Type, o.Type) || conflict(c.Sign, o.Sign) || c.Type == o.Type && c.Scale != o.Scale ||
-		c.Members != nil && o.Members != nil && !slices.Equal(c.Members, o.Members)
+		c.Members != nil && o.Members != nil && !sameMembers(c.Members, o.Members)
+}
+
+func sameMembers(a, b []string) bool {
+	return slices.EqualFunc(a, b, func(a, b string) bool { return !conflict(a, b) })
 }
 
 // holds reports whether c can store every value of o.
@@ -130,13 +124,17 @@ func (c Column) holds(o Column) bool {
 	case width >= 0 && other >= 0:
 		return width > other && (c.Sign == o.Sign || c.Sign == Signed)
 	}
-	return c.Type == o.Type && c.Scale >= o.Scale && len(c.Members) >= len(o.Members) && slices.Equal(c.Members[:len(o.Members)], o.Members)
+	return c.Type == o.Type && c.Scale >= o.Scale && len(c.Members) >= len(o.Members) && sameMembers(c.Members[:len(o.Members)], o.Members)
 }
 
 func (c Column) describe() string {
 	switch {
 	case c.Members != nil:
-		return fmt.Sprintf("%s of %.200q", c.Type, strings.Join(c.Members, ","))
+		members := slices.Clone(c.Members)
+		for i := range members {
+			members[i] = cmp.Or(members[i], "?")
+		}
+		return fmt.Sprintf("%s of %.200q", c.Type, strings.Join(members, ","))
 	case c.Sign == Unsigned:
 		return c.Type + " unsigned"
 	case c.Scale > 0:

@@ -37,6 +37,8 @@ type dump struct {
 	socket  *meteredConn
 	flavor  string
 	release func() bool
+	// end is where the binlog ended before the dump began.
+	end model.Mark
 }
 
 // meteredConn fails once it has read its allowance.
@@ -98,6 +100,9 @@ func (d *dump) begin(from model.Mark) error {
 	if id, _ := answer.GetString(0, 0); model.HostID(id) != from.Host {
 		return errors.New("another host now answers at its address")
 	}
+	if d.end, err = d.readEnd(from); err != nil {
+		return err
+	}
 	if _, err := d.conn.Execute(settings); err != nil {
 		return err
 	}
@@ -109,9 +114,38 @@ func (d *dump) begin(from model.Mark) error {
 	return d.conn.WritePacket(command)
 }
 
+// readEnd answers in the terms of from: GTIDs, or a position.
+func (d *dump) readEnd(from model.Mark) (model.Mark, error) {
+	var major, minor int
+	_, _ = fmt.Sscanf(d.conn.GetServerVersion(), "%d.%d", &major, &minor) // what is not a number stays 0, the oldest dialect
+	byGTID, mariaDB, question := !from.Executed.Empty(), d.flavor == mysql.MariaDBFlavor, "SHOW MASTER STATUS"
+	switch {
+	case byGTID && mariaDB:
+		question = "SELECT @@global.gtid_binlog_pos"
+	case byGTID:
+		question = "SELECT @@global.gtid_executed"
+	case !mariaDB && major*100+minor >= 802:
+		question = "SHOW BINARY LOG STATUS"
+	}
+	end := model.Mark{Host: from.Host}
+	answer, err := d.conn.Execute(question)
+	if err != nil {
+		return end, err
+	}
+	// Without a binlog there is no row, and the dump's own error says why.
+	text, _ := answer.GetString(0, 0)
+	if byGTID {
+		end.Executed, err = model.ParseGTIDSet(text)
+		return end, err
+	}
+	end.Position.File = text
+	end.Position.Pos, _ = answer.GetUint(0, 1)
+	return end, nil
+}
+
 // command leaves room for the packet's header.
 func (d *dump) command(from model.Mark) ([]byte, error) {
-	const endAtEnd, throughGTID, serverID = 1, 4, 0
+	const endAtEnd, annotated, throughGTID, serverID = 1, 2, 4, 0
 	order := binary.LittleEndian
 	if !from.Executed.Empty() && d.flavor == mysql.MySQLFlavor {
 		set, err := mysql.ParseMysqlGTIDSet(from.Executed.String())
@@ -126,7 +160,11 @@ func (d *dump) command(from model.Mark) ([]byte, error) {
 		from.Position = model.Position{Pos: model.FirstEvent}
 	}
 	command := order.AppendUint32([]byte{4: mysql.COM_BINLOG_DUMP}, uint32(from.Position.Pos))
-	return append(order.AppendUint32(order.AppendUint16(command, endAtEnd), serverID), from.Position.File...), nil
+	flags := uint16(endAtEnd)
+	if d.flavor == mysql.MariaDBFlavor {
+		flags |= annotated // an offset may count those events
+	}
+	return append(order.AppendUint32(order.AppendUint16(command, flags), serverID), from.Position.File...), nil
 }
 
 // next returns an event's bytes, or io.EOF at the binlog's end.

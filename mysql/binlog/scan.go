@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -30,29 +31,47 @@ func limitsOf(kind model.ScanKind) limits {
 // Scan answers a query about the tables that captures picks. From must lie between two transactions,
 // or at a BEGIN. The answer holds the query also after an error.
 func Scan(ctx context.Context, source Source, query model.ScanQuery, captures func(model.Table) bool) (model.Scan, error) {
-	limit := limitsOf(query.Kind)
-	ctx, cancel := context.WithTimeout(ctx, limit.time)
+	ctx, cancel := context.WithTimeout(ctx, limitsOf(query.Kind).time)
 	defer cancel()
-	d, err := openDump(ctx, source, query)
+	var end model.Mark
+	scan, err := scanOnce(ctx, source, query, captures, &end)
+	if errors.Is(err, errEndedEarly) && query.From.Executed.Empty() {
+		// A server shows its position before it has synced that far, and sends only what it has synced.
+		scan, err = scanOnce(ctx, source, query, captures, &end)
+	}
 	if err != nil {
 		return model.Scan{Query: query}, classify(ctx, err)
 	}
+	return scan, nil
+}
+
+// errEndedEarly follows KILL QUERY, after which a dump ends just as it does at the binlog's end.
+var errEndedEarly = errors.New("the server ended the dump before the end of its binlog")
+
+// scanOnce takes the binlog to reach end at least, which it sets if that is not known yet.
+func scanOnce(ctx context.Context, source Source, query model.ScanQuery, captures func(model.Table) bool, end *model.Mark) (model.Scan, error) {
+	d, err := openDump(ctx, source, query)
+	if err != nil {
+		return model.Scan{}, err
+	}
 	defer d.close()
+	if !end.Exists() {
+		*end = d.end
+	}
 	s := newScanner(query, d.flavor, captures)
 	defer s.parser.Close()
-	for read := 0; read < limit.bytes && !s.Complete && !s.full(); {
+	for read := 0; read < limitsOf(query.Kind).bytes && !s.Complete && !s.full(); {
 		event, err := d.next()
-		if read += len(event); err == nil {
+		switch read += len(event); {
+		case err == nil:
 			err = s.parse(event)
-		}
-		switch {
 		case errors.Is(err, io.EOF):
-			s.endTransaction()
-			s.Complete = true
+			err = s.end(*end)
 		case errors.Is(ctx.Err(), context.DeadlineExceeded) && read > 0:
 			return s.finish()
-		case err != nil:
-			return model.Scan{Query: query}, classify(ctx, err)
+		}
+		if err != nil {
+			return model.Scan{}, err
 		}
 	}
 	return s.finish()
@@ -61,6 +80,9 @@ func Scan(ctx context.Context, source Source, query model.ScanQuery, captures fu
 func classify(ctx context.Context, err error) error {
 	if answer, ok := errors.AsType[*mysql.MyError](err); ok {
 		return &model.Fault{Kind: model.Rejected, Text: fmt.Sprintf("%.300s", answer)}
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return &model.Fault{Kind: model.Rejected, Text: err.Error()}
 	}
 	if broken, ok := errors.AsType[*replication.EventError](err); ok {
 		// Its text quotes the event, and with it the rows.

@@ -2,15 +2,12 @@ package binlog
 
 import (
 	"encoding/binary"
-	"fmt"
-	"hash"
 	"hash/crc64"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"cdcwatch/monitor/model"
@@ -25,8 +22,12 @@ type scanner struct {
 	parser   *replication.BinlogParser
 	captures func(model.Table) bool
 
-	// header is that of the event in hand, which ends at here. done is the end of the last whole transaction.
-	header     replication.EventHeader
+	// header is that of the event in hand, which begins at start. A compressed transaction's events all have its start.
+	header replication.EventHeader
+	start  model.Position
+	// rows holds the row bytes of the events that are parsed and not yet taken.
+	rows [][]byte
+	// here is the end of the last event, and done the last point between transactions.
 	here, done place
 	// arrived is set once the events before the query's position have gone by.
 	arrived bool
@@ -50,19 +51,6 @@ type ddl struct {
 	end place
 }
 
-type transaction struct {
-	// print is nil until it has rows or a statement. It covers what replication keeps: origin, time and row bytes.
-	print hash.Hash64
-	time  time.Time
-	// events counts from its BEGIN, as an offset does. counted is set when that is the offset's own BEGIN.
-	events  uint64
-	counted bool
-	// owed is set when the connector has yet to read any of it.
-	owed bool
-	runs []*run
-	ddls []model.DDL
-}
-
 func newScanner(query model.ScanQuery, flavor string, captures func(model.Table) bool) *scanner {
 	s := &scanner{
 		Scan: model.Scan{Query: query}, parser: replication.NewBinlogParser(), captures: captures,
@@ -71,75 +59,118 @@ func newScanner(query model.ScanQuery, flavor string, captures func(model.Table)
 	}
 	s.parser.SetFlavor(flavor)
 	s.parser.SetPayloadDecoderConcurrency(1)
-	s.parser.SetRowsEventDecodeFunc(s.takeRows)
+	s.parser.SetRowsEventDecodeFunc(func(event *replication.RowsEvent, data []byte) error {
+		at, err := event.DecodeHeader(data)
+		s.rows = append(s.rows, data[at:])
+		return err
+	})
 	return s
 }
 
 func (s *scanner) full() bool { return len(s.runs)+len(s.ddls) > maxFindings }
 
-func (s *scanner) start() model.Position {
-	return model.Position{File: s.here.position.File, Pos: uint64(s.header.LogPos - s.header.EventSize)}
-}
-
-func (s *scanner) parse(raw []byte) error {
+func (s *scanner) parse(raw []byte) (err error) {
+	// go-mysql trusts an event's lengths, and a binlog that was reset may have anything at a known position.
+	defer func() {
+		if recover() != nil {
+			err = &replication.EventError{Header: &s.header}
+		}
+	}()
 	if err := s.header.Decode(raw); err != nil {
 		return err
 	}
-	switch kind, from := s.header.EventType, s.Query.From.Position; {
-	case kind == replication.HEARTBEAT_EVENT || kind == replication.HEARTBEAT_LOG_EVENT_V2:
+	kind, end := s.header.EventType, uint64(s.header.LogPos)
+	s.start = model.Position{File: s.here.position.File, Pos: end - uint64(s.header.EventSize)}
+	switch {
+	case kind == replication.HEARTBEAT_EVENT || kind == replication.HEARTBEAT_LOG_EVENT_V2 || !s.arrived && s.precedes():
 		return nil
-	case kind == replication.FORMAT_DESCRIPTION_EVENT || len(s.byID) > maxFindings:
-		clear(s.byID) // a restarted server gives the ids out anew
 	case kind == replication.TRANSACTION_PAYLOAD_EVENT && unpackedSize(raw[replication.EventHeaderSize:]) > maxEvent:
 		return errLargeEvent
-	case s.arrived || kind == replication.ROTATE_EVENT:
-	case s.here.position.File == from.File && uint64(s.header.LogPos) <= from.Pos:
-		return nil
-	case s.here.position.File == from.File && s.start() != from:
-		s.Astray, s.Complete = true, true
-		return nil
-	default:
-		s.arrived = true
-	}
-	if s.header.EventType == replication.TRANSACTION_PAYLOAD_EVENT && s.open != nil {
-		s.open.counted = false
+	case kind == replication.FORMAT_DESCRIPTION_EVENT || len(s.byID) > maxFindings:
+		clear(s.byID) // a restarted server gives the ids out anew
 	}
 	event, err := s.parser.Parse(raw)
-	if err == nil {
-		s.take(event.Event)
+	if err != nil {
+		return err
 	}
-	return err
+	if s.take(event.Event); end > 0 && kind != replication.ROTATE_EVENT {
+		s.here.position.Pos = end
+	}
+	if s.open == nil && s.arrived && !s.Complete {
+		s.done = s.here
+	}
+	return nil
+}
+
+// precedes reports whether the event in hand is to be left out, on the way to the query's position.
+func (s *scanner) precedes() bool {
+	switch from, end := s.Query.From.Position, uint64(s.header.LogPos); {
+	case s.here.position.File == "" || s.header.EventType == replication.FORMAT_DESCRIPTION_EVENT && end <= from.Pos:
+		return false // the events that open a dump
+	case end > 0 && end <= from.Pos:
+		s.here.position.Pos = end
+		return true
+	}
+	s.arrive()
+	return s.Astray
+}
+
+// arrive is called where the events that end at or before the query's position run out.
+func (s *scanner) arrive() {
+	s.arrived, s.Astray = true, s.here.position != s.Query.From.Position
+	s.Complete = s.Astray
+}
+
+// end takes the server's word that the binlog ends here, if that is as far as it was known to go.
+func (s *scanner) end(known model.Mark) error {
+	reached, err := s.here.mark(s.Query.From)
+	if err != nil {
+		return err
+	} else if !reached.Covers(known) {
+		return errEndedEarly
+	}
+	if !s.arrived {
+		s.arrive()
+	}
+	s.endTransaction()
+	s.Complete = true
+	return nil
 }
 
 func (s *scanner) take(event replication.Event) {
 	switch e := event.(type) {
 	case *replication.RotateEvent:
-		if s.endTransaction(); !s.Complete {
-			s.here.position = model.Position{File: string(e.NextLogName), Pos: e.Position}
+		s.endTransaction()
+		s.here.position = model.Position{File: string(e.NextLogName), Pos: e.Position}
+	case *replication.TransactionPayloadEvent:
+		for _, inner := range e.Events {
+			s.header = *inner.Header
+			s.take(inner.Event)
 		}
 		return
-	case *replication.FormatDescriptionEvent:
-		return
 	case *replication.GTIDEvent:
-		s.beginTransaction(mysqlGTID(e))
+		s.beginTransaction(span{origin{uuid: [16]byte(e.SID)}, e.GNO, e.GNO})
 	case *replication.GtidTaggedLogEvent:
-		s.beginTransaction(mysqlGTID(&e.GTIDEvent))
+		s.beginTransaction(span{origin{uuid: [16]byte(e.SID), tag: e.Tag}, e.GNO, e.GNO})
 	case *replication.MariadbGTIDEvent:
-		s.beginTransaction(gtid{fmt.Sprintf("%d-%d-", e.GTID.DomainID, e.GTID.ServerID), int64(e.GTID.SequenceNumber)})
+		s.beginTransaction(span{origin{mariaDB: true, domain: e.GTID.DomainID, server: e.GTID.ServerID}, 1, int64(e.GTID.SequenceNumber)})
+		s.takeStatement("BEGIN", "") // MariaDB logs none
 	case *replication.QueryEvent:
 		s.takeStatement(string(e.Query), string(e.Schema))
+	case *replication.RowsEvent:
+		s.takeRows(e, s.rows[0])
+		s.rows = s.rows[1:]
 	}
 	if s.open != nil {
-		s.open.events++
-	}
-	if s.header.LogPos > 0 {
-		s.here.position.Pos = uint64(s.header.LogPos)
+		s.open.countEvent(s.header.EventType == replication.MARIADB_ANNOTATE_ROWS_EVENT)
 	}
 }
 
-func (s *scanner) beginTransaction(id gtid) {
+func (s *scanner) beginTransaction(id span) {
+	// A dump by GTID leaves transactions out, so this one may not begin where the last event ended.
+	s.here.position = s.start
 	if s.endTransaction(); !s.Complete {
-		s.open, s.here = &transaction{}, s.here.with(id)
+		s.open, s.done, s.here = &transaction{}, s.here, s.here.with(id)
 	}
 }
 
@@ -161,12 +192,12 @@ func (s *scanner) takeStatement(statement, database string) {
 		if s.open == nil {
 			s.open = &transaction{}
 		}
-		s.open.events, s.open.counted = 0, s.start() == s.Query.From.Position
+		s.open.begin(s.Query.Kind == model.ScanAhead && s.start == s.Query.From.Position)
 	case statement == "COMMIT" || strings.HasPrefix(statement, "SAVEPOINT "):
 	default:
 		// A history also needs the DDL of tables that are not captured: they may be renamed.
 		t := s.sign()
-		t.owed = true
+		t.unread = true
 		t.print.Write([]byte(statement))
 		for _, table := range Reshapes(statement, database) {
 			if s.captures(table) {
@@ -176,32 +207,20 @@ func (s *scanner) takeStatement(statement, database string) {
 	}
 }
 
-func (s *scanner) takeRows(event *replication.RowsEvent, data []byte) error {
-	rowsAt, err := event.DecodeHeader(data)
-	if err != nil {
-		return err
-	}
-	t, r := s.sign(), s.runOf(event.Table)
+func (s *scanner) takeRows(event *replication.RowsEvent, rows []byte) {
+	t := s.sign()
 	if s.Query.Kind != model.ScanShapes {
-		t.print.Write(data[rowsAt:])
+		t.print.Write(rows)
 	}
-	if r == nil {
-		return nil
+	if r := s.runOf(event.Table); r != nil {
+		t.takeCaptured(r, s.Query, func() (uint64, error) {
+			err := event.DecodeData(0, rows)
+			if event.ColumnBitmap2 != nil { // an update has two images of each
+				return uint64(len(event.Rows) / 2), err
+			}
+			return uint64(len(event.Rows)), err
+		})
 	}
-	if !slices.Contains(t.runs, r) {
-		t.runs = append(t.runs, r)
-	}
-	switch {
-	case !t.counted || t.events > s.Query.Events:
-		t.owed = true
-	case t.events == s.Query.Events:
-		images := uint64(1)
-		if event.Type() == replication.EnumRowsEventTypeUpdate {
-			images = 2
-		}
-		t.owed = t.owed || event.DecodeData(rowsAt, data) != nil || uint64(len(event.Rows)) != s.Query.Rows*images
-	}
-	return nil
 }
 
 func (s *scanner) runOf(event *replication.TableMapEvent) *run {
@@ -227,14 +246,11 @@ func (s *scanner) endTransaction() {
 	if s.open = nil; t == nil {
 		return
 	}
-	var fingerprint uint64
-	if t.print != nil {
-		fingerprint = t.print.Sum64()
-	}
+	fingerprint := t.fingerprint()
 	if s.began.IsZero() && t.print != nil {
 		s.First, s.began = fingerprint, t.time
 	}
-	if s.Query.Kind == model.ScanAhead && t.owed || s.Query.Kind == model.ScanSeek && fingerprint == s.Query.Fingerprint {
+	if s.Query.Kind == model.ScanAhead && t.owed() || s.Query.Kind == model.ScanSeek && fingerprint == s.Query.Fingerprint {
 		s.Complete, s.Next, s.Span = true, fingerprint, t.time.Sub(s.began)
 		return
 	}
@@ -269,16 +285,4 @@ func (s *scanner) finish() (model.Scan, error) {
 		s.DDLs = append(s.DDLs, statement.DDL)
 	}
 	return s.Scan, failure
-}
-
-// mysqlGTID is empty for the anonymous event that a server without GTID logs.
-func mysqlGTID(e *replication.GTIDEvent) gtid {
-	if e.GNO == 0 {
-		return gtid{}
-	}
-	origin := fmt.Sprintf("%x-%x-%x-%x-%x:", e.SID[:4], e.SID[4:6], e.SID[6:8], e.SID[8:10], e.SID[10:])
-	if e.Tag != mysql.NewTag("") {
-		origin += e.Tag.String() + ":"
-	}
-	return gtid{origin + "1-", e.GNO}
 }

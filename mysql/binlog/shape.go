@@ -1,6 +1,9 @@
 package binlog
 
 import (
+	"strings"
+	"unicode/utf8"
+
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
 
@@ -10,6 +13,7 @@ import (
 // shapeOf reads a table map. Signs are there from MySQL 8, and names and members with binlog_row_metadata=FULL.
 func shapeOf(event *replication.TableMapEvent) model.Shape {
 	names, unsigned, enums, sets := event.ColumnNameString(), event.UnsignedMap(), event.EnumStrValueMap(), event.SetStrValueMap()
+	collations := event.EnumSetCollationMap()
 	shape := make(model.Shape, event.ColumnCount)
 	for i := range shape {
 		name, spelling, scale, members := "", spellingOf(event.ColumnType[i]), int(event.ColumnMeta[i]&0xff), enums[i]
@@ -24,11 +28,32 @@ func shapeOf(event *replication.TableMapEvent) model.Shape {
 		case unsigned[i]:
 			spelling += " unsigned"
 		}
-		if shape[i] = model.NewColumn(name, spelling, scale, members); unsigned == nil {
+		if shape[i] = model.NewColumn(name, spelling, scale, readable(members, collations[i])); unsigned == nil {
 			shape[i].Sign = ""
 		}
 	}
 	return shape
+}
+
+// readable blanks the members that it cannot read: a table map has them in the column's character set.
+func readable(members []string, collation uint64) []string {
+	for i, member := range members {
+		foreign := strings.ContainsFunc(member, func(c rune) bool { return c >= utf8.RuneSelf })
+		if !isUTF8(collation) && (foreign || !isLatin1(collation)) {
+			members[i] = ""
+		}
+	}
+	return members
+}
+
+// isUTF8 and isLatin1 know the collations that MySQL and MariaDB number alike, and MySQL 8's own.
+func isUTF8(id uint64) bool {
+	return id == 33 || id == 45 || id == 46 || id == 83 || 192 <= id && id <= 247 || 255 <= id && id <= 323
+}
+
+// isLatin1 includes ASCII.
+func isLatin1(id uint64) bool {
+	return id == 5 || id == 8 || id == 11 || id == 15 || id == 31 || 47 <= id && id <= 49 || id == 65 || id == 94
 }
 
 func spellingOf(columnType byte) string {
