@@ -70,7 +70,7 @@ func (c *connector) premature(m schema.Mismatch) bool {
 		return true
 	}
 	// The connector may have read the statement where it is, before h has run it.
-	return c.tables.Behind(h, m.Table) && m.Wanted.Fits(c.tables.Catalog(master).Value.Tables[m.Table])
+	return c.tables.Unapplied(m, &c.History.Value)
 }
 
 // explain looks in h's binlog for the statements behind its mismatches.

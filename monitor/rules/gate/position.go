@@ -134,6 +134,10 @@ func (r *route) cross(source *topology.Host, offset model.Offset) model.Verdict 
 		return wait(fmt.Sprintf("%s is not yet known to have applied all that the connector has read from %s", h, source), "Wait for it to catch up.")
 	}
 	best, found := r.byCheckpoint(offset.Mark())
+	if !found && r.forecast && r.View.Policy.OneLook && source != nil && source.Reachable() {
+		// A single look has no checkpoint as old as the offset. The daemon keeps those, and a switch needs none.
+		best, found = r.byCheckpoint(source.Server.Mark())
+	}
 	// Reading binlogs only saves repeats, until the checkpoints give no position that will do.
 	if r.readable(source) && (r.Final || !found || !r.usable(best.Mark)) {
 		ahead, pending := r.ahead(source, offset)

@@ -40,7 +40,7 @@ func (r *route) shape() model.Verdict {
 		return unknown(fmt.Sprintf("cdcwatch may not see the columns of %s on %s", comparison.Hidden, h), ShapeGrant(h))
 	}
 	mismatches := comparison.Mismatches
-	if at := slices.IndexFunc(mismatches, r.unapplied); at >= 0 {
+	if at := slices.IndexFunc(mismatches, func(m schema.Mismatch) bool { return r.Shapes.Unapplied(m, history) }); at >= 0 {
 		return wait(mismatches[at].String()+", and may have yet to apply that change", "Wait for it to catch up.")
 	}
 	from := r.start
@@ -78,10 +78,6 @@ func (r *route) shape() model.Verdict {
 		return verdict
 	}
 	return r.clear(scan.Value, mismatches)
-}
-
-func (r *route) unapplied(m schema.Mismatch) bool {
-	return r.Shapes.Behind(r.host, m.Table) && m.Wanted.Fits(r.Shapes.Catalog(r.View.Primary).Value.Tables[m.Table])
 }
 
 func (r *route) withoutStart(mismatches []schema.Mismatch) model.Verdict {
