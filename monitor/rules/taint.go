@@ -83,6 +83,9 @@ func (c *connector) noteTaint(wrong []schema.Mismatch) {
 // suspectCutRows is for a connector that has just come to h, which may have been altered only after rows that it has yet to read.
 func (c *connector) suspectCutRows(h *topology.Host) {
 	from := c.readUpTo(h)
+	if c.positional() {
+		from = model.Mark{Host: h.ID, Position: c.Offset.Value.Position} // Debezium takes it, whichever host it is of
+	}
 	tables := slices.DeleteFunc(c.tables.CutAfter(h, from), func(table model.Table) bool { return !c.Captures(table) })
 	if c.Taint == nil && from.Exists() && len(tables) > 0 {
 		c.Taint = &taint{Resend: gate.Resend{From: c.Sound.Mark, Host: h.ID, Since: c.view.Now}, Tables: tables, Cursor: from, Over: true}

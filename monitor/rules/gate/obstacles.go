@@ -33,7 +33,7 @@ func (r *route) obstacles(scan model.Scan) (found []obstacle) {
 		switch {
 		case r.repair == "" && (logged || live == nil || recorded.Shape == nil):
 		case !run.Shape.Fits(live):
-			old := run.Shape.Fits(recorded.Shape) && !r.Shapes.AlteredLate(r.host, run.Table)
+			old := run.Shape.Fits(recorded.Shape) && (change.Was == nil || change.Was.Fits(recorded.Shape)) && !r.Shapes.AlteredLate(r.host, run.Table)
 			found = append(found, obstacle{table: run.Table, end: run.Last, what: "rows of " + run.Table.String() + " in an earlier shape", old: old})
 		case change.After.Covers(run.First) && mistakable(run.Shape, live, recorded, change):
 			end := change.After

@@ -28,8 +28,8 @@ type hostMemory struct {
 	// first stands in for the tables that have no change.
 	first   Change
 	changed time.Time
-	// appeared holds a point past the statement that made each new table.
-	appeared map[model.Table]model.Mark
+	// appeared holds since when each new table has been there.
+	appeared map[model.Table]Change
 	// apart lists the tables that differ from the master's, as of those two editions.
 	apart    []model.Table
 	editions [2]int64
@@ -80,15 +80,15 @@ func (m *hostMemory) record(fact model.Fact[model.Catalog]) {
 		return
 	}
 	if m.changed = now; last.Tables == nil || last.Scope != catalog.Scope {
-		m.first, m.appeared = Change{At: now, After: catalog.After}, map[model.Table]model.Mark{}
+		m.first, m.appeared = Change{At: now, After: catalog.After}, map[model.Table]Change{}
 	} else {
 		for table := range catalog.Tables {
 			if last.Tables[table] == nil {
-				m.appeared[table] = catalog.After
+				m.appeared[table] = Change{At: now, After: catalog.After}
 			}
 		}
 	}
-	maps.DeleteFunc(m.appeared, func(table model.Table, _ model.Mark) bool { return catalog.Tables[table] == nil })
+	maps.DeleteFunc(m.appeared, func(table model.Table, _ Change) bool { return catalog.Tables[table] == nil })
 	maps.DeleteFunc(m.Changes, func(_ string, c *Change) bool { return now.Sub(c.At) > changeLife })
 	for table, shape := range last.Tables {
 		if !shape.Fits(catalog.Tables[table]) {
@@ -179,9 +179,17 @@ func (v *View) Behind(h *topology.Host, table model.Table) bool {
 	if master == nil || h == master {
 		return false
 	}
-	applied := v.catalogs[h.ID].Value.Before
-	made, isNew := v.memory[master.ID].appeared[table]
-	return !v.cluster.Covers(applied, v.Since(master, table).After) || isNew && !v.cluster.Covers(applied, made)
+	change, _ := v.latest(master, table)
+	return !v.cluster.Covers(v.catalogs[h.ID].Value.Before, change.After)
+}
+
+// latest is when the table last changed or appeared on h, and whether that was seen.
+func (v *View) latest(h *topology.Host, table model.Table) (Change, bool) {
+	change := v.Since(h, table)
+	if appeared, isNew := v.memory[h.ID].appeared[table]; isNew && appeared.At.After(change.At) {
+		return appeared, true
+	}
+	return change, change.Was != nil
 }
 
 // AlteredLate reports whether a master may have written rows of the table's present shape while h still had
@@ -221,9 +229,10 @@ func (v *View) Outdated(h *topology.Host, capture model.Capture) (mismatches []M
 	certain = true
 	for _, table := range v.apart(h, master) {
 		shape, wanted := v.catalogs[h.ID].Value.Tables[table], v.catalogs[master.ID].Value.Tables[table]
+		latest, seen := v.latest(h, table)
 		switch mine, theirs := v.Since(h, table), v.Since(master, table); {
 		case !capture.Captures(table):
-		case v.Behind(h, table) || v.Altering(master, table) || mine.Was != nil && !v.catalogs[master.ID].At.After(mine.At):
+		case v.Behind(h, table) || v.Altering(master, table) || seen && !v.catalogs[master.ID].At.After(latest.At):
 			certain = false
 		case !shape.Holds(wanted) || theirs.Was != nil && (mine.Was == nil || theirs.At.Sub(mine.At) > together):
 			mismatches = append(mismatches, Mismatch{Host: h, Table: table, Shape: shape, Wanted: wanted, Master: master})
