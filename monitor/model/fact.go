@@ -71,6 +71,8 @@ type ConnectorFacts struct {
 	// HistoryState describes the schema history topic, and History is what it holds.
 	HistoryState Fact[TopicState]
 	History      Fact[History]
+	// Delivery keeps its value also with a fault.
+	Delivery Fact[Delivery]
 	// Worker is the outcome of a dial to the worker that runs the task. Its value is that worker's id.
 	Worker Fact[string]
 	Walks  Fact[[]Walk]
