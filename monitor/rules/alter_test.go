@@ -48,7 +48,7 @@ func (w *world) awaitAllHealed(limit time.Duration) {
 
 func (c *connector) wantOwnModes() {
 	c.w.t.Helper()
-	if c.Settings.SnapshotMode != "" || c.Settings.LockingMode != "" {
+	if c.Settings != (model.HistorySettings{Topic: c.HistoryTopic}) {
 		c.w.fatalf("%s is left with %+v", c.Name, c.Settings)
 	}
 }
@@ -237,6 +237,27 @@ func TestHealModeFencesAtTheSwitchAndOneCommandSendsTheRowsAgain(t *testing.T) {
 		w.awaitHealed(15*time.Second, onMaster, w.b)
 		onMaster.wantOwnModes()
 		w.wantTold(1, model.HistoryRebuilt)
+	})
+}
+
+// The old master has logged rows without the new column, so only the new master has them.
+func TestRowsThatAReplicaHasCutAreNotReadThere(t *testing.T) {
+	inEachSetting(t, model.Repair, func(w *world, _, c *connector) {
+		w.b.alterUnlogged(addNote())
+		w.c.alterUnlogged(addNote())
+		w.point(replicaName, w.a)
+		w.awaitHealed(15*time.Second, c, w.a)
+		w.daemon = nil
+		w.switchOver(w.b, masterName)
+		w.run(3 * time.Second)
+		w.a.alterUnlogged(addNote())
+		w.startDaemon()
+		w.run(time.Minute)
+		if c.host() != nil || c.wrong() == 0 || w.told(model.RestartBlocked) > 2 {
+			w.fatalf("it reads %v with %d wrong rows: want it held, and people told once", c.host(), c.wrong())
+		}
+		w.point(replicaName, w.b)
+		w.awaitAllHealed(20 * time.Second)
 	})
 }
 

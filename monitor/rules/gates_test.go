@@ -54,6 +54,21 @@ func lagging(w *world, _ *connector)     { w.c.held = true }
 func purgedAll(w *world, _ *connector)   { w.c.purged = w.c.executed }
 func noChange(*world, *connector)        {}
 
+func alteredLanding(w *world, _ *connector) { w.c.alterUnlogged(addNote()) }
+
+// repairMode has the gates allow for a repair, and no budget for the move.
+func repairMode(w *world, c *connector) { c.policy.Mode, w.policy.Budget = model.Repair, 0 }
+
+func flushed(w *world, c *connector) {
+	w.run(3 * time.Second)
+	c.flush()
+}
+
+func historyAfterOffset(w *world, c *connector) {
+	c.HistoryTopic = "made later"
+	c.recordLive(w.b, w.b.end)
+}
+
 func phantoms(w *world, c *connector) {
 	w.b.append(w.a.commit())
 	w.b.append(w.a.commit())
@@ -69,6 +84,13 @@ type gateCase struct {
 	change   change
 	want     model.Outcome
 	mentions string
+}
+
+func (tc gateCase) check(t *testing.T, got model.Verdict) {
+	t.Helper()
+	if got.Outcome != tc.want || !strings.Contains(got.Evidence+got.NextStep, tc.mentions) {
+		t.Fatalf("verdict = %s, next %q, want %s that mentions %q", got, got.NextStep, tc.want, tc.mentions)
+	}
 }
 
 func settingGates() map[model.Gate][]gateCase {
@@ -188,9 +210,26 @@ func setGates() map[model.Gate][]gateCase {
 					h.adjust = withoutGTID
 				}
 			}, model.Wait, "which host"},
+			{"a history that begins after the offset", historyAfterOffset, model.Refuse, "replay none"},
 		},
 		model.GateShape: {
 			{"tables that cannot be read", func(w *world, _ *connector) { w.c.catalogFault = timeout() }, model.Unknown, "GRANT REFERENCES"},
+			{"columns that are hidden", func(w *world, _ *connector) { w.c.hidesColumns = true }, model.Unknown, "may not see the columns of shop.items"},
+			{"an unlogged ALTER", alteredLanding, model.Refuse, "has the column note"},
+			{"the same, with no grant to read the binlog", all(alteredLanding, func(w *world, _ *connector) { w.c.hidesBinlog = true }), model.Unknown, "may not read"},
+			{"the same in repair mode, with old rows past the offset", all(alteredLanding, repairMode), model.Wait, "earlier shape"},
+			{"the same in repair mode, with none", all(alteredLanding, repairMode, flushed), model.Pass, "will be rebuilt"},
+			{"the same on an unknown version", all(alteredLanding, repairMode, flushed, debezium(0, 0)), model.Unknown, "version"},
+			{"a member that the binlog does not show", all(repairMode, func(w *world, _ *connector) { w.c.alterUnlogged(unloggedChanges()["void"]) }), model.Wait, "does not prove"},
+			{"a longer VARCHAR", func(w *world, _ *connector) { w.c.alterUnlogged(longerVarchar()) }, model.Pass, ""},
+			{"a logged ALTER that is still to be read", func(w *world, c *connector) { c.stalled = true; w.a.alter(addNote()) }, model.Pass, ""},
+			{"a logged ALTER that is still to be applied", all(lagging, func(w *world, _ *connector) { w.a.alter(addNote()); w.step(); w.startDaemon() }), model.Wait, "yet to apply"},
+			{"a logged ALTER after an unlogged one", all(alteredLanding, func(w *world, c *connector) {
+				w.run(3 * time.Second)
+				c.stalled = true
+				w.a.alter(swapColumns())
+			}), model.Refuse, "must be rebuilt"},
+			{"an old shape under a master with the new", func(w *world, _ *connector) { w.a.alterUnlogged(addNote()) }, model.Refuse, "lack values"},
 		},
 		model.GatePlainRestart: {
 			{"hosts that log alike", isManaged, model.Pass, ""},
@@ -206,7 +245,12 @@ func setGates() map[model.Gate][]gateCase {
 
 // verdictOf plays a change in observe mode, and returns what one gate then says of a move.
 func verdictOf(t *testing.T, name model.Gate, apply change) model.Verdict {
-	w, c := watched(t, model.Observe, replicaName)
+	_, c := watched(t, model.Observe, replicaName)
+	return c.verdictAfter(name, apply)
+}
+
+func (c *connector) verdictAfter(name model.Gate, apply change) model.Verdict {
+	w := c.w
 	w.point(replicaName, w.c)
 	apply(w, c)
 	w.run(12 * time.Second)
@@ -229,10 +273,8 @@ func TestEveryGate(t *testing.T) {
 		}
 		for _, tc := range cases {
 			t.Run(string(name)+"/"+tc.name, func(t *testing.T) {
-				got := verdictOf(t, name, tc.change)
-				if got.Outcome != tc.want || !strings.Contains(got.Evidence+got.NextStep, tc.mentions) {
-					t.Fatalf("verdict = %s, next %q, want %s that mentions %q", got, got.NextStep, tc.want, tc.mentions)
-				}
+				t.Parallel()
+				tc.check(t, verdictOf(t, name, tc.change))
 				waive := config(func(c *connector) { c.policy.Waive = []model.Gate{name} })
 				if !tc.want.Blocks() {
 					return

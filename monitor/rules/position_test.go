@@ -91,6 +91,29 @@ func TestOffsetWithNoCheckpointIsNotGuessedAt(t *testing.T) {
 	w.wantWrites(model.Stop)
 }
 
+func TestPositionGateWithoutGTID(t *testing.T) {
+	for _, tc := range []gateCase{
+		{"the ordinary case", noChange, model.Pass, ""},
+		{"a landing host that is behind", all(lagging, flushed), model.Wait, "not yet known to have applied"},
+		{"a purged file", func(w *world, _ *connector) { w.c.rotate(); w.c.heads = w.c.heads[len(w.c.heads)-1:] }, model.Refuse, "has purged"},
+		{"a task restart", config(managed), model.Refuse, "task restart"},
+		{"a name with two hosts", func(w *world, _ *connector) { w.point(replicaName, w.c, w.b) }, model.Refuse, "lead to one host"},
+		{"a position before the history", func(w *world, _ *connector) { w.point(replicaName, w.a) }, model.Refuse, "--repair"},
+		{"the same in repair mode", all(repairMode, func(w *world, _ *connector) { w.point(replicaName, w.a) }), model.Pass, ""},
+		{"a binlog that has been reset", func(w *world, c *connector) {
+			c.stalled, w.b.log, w.b.file, w.b.heads = true, nil, 0, nil
+			w.b.rotate()
+		}, model.Refuse, "reset"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			w, c := positioned(t, model.Observe, replicaName, gtidOff(3, 5, 7))
+			flushed(w, c)
+			w.run(6 * time.Second)
+			tc.check(t, c.verdictAfter(model.GatePosition, tc.change))
+		})
+	}
+}
+
 func TestChangeOfHostWithoutGTIDIsCriticalAndAMoveFillsTheGap(t *testing.T) {
 	w, c := positioned(t, model.Observe, masterName, gtidOff(1), aligned)
 	w.run(time.Minute)

@@ -60,11 +60,11 @@ func TestRecoveryModeOutlastsNoInterference(t *testing.T) {
 			c.w.onWrite(model.EditConfig, 2, func(perform func() *model.Fault) *model.Fault { _ = perform(); return timeout() })
 		},
 	} {
-		for looks := 0; looks < repairLooks*2/3; looks++ {
-			t.Run(fmt.Sprint(name, "/", looks), func(t *testing.T) {
-				t.Parallel()
+		t.Run(name, func(t *testing.T) {
+			eachSeed(t, 7, func(t *testing.T, seed uint64) {
 				w, c := repairing(t)
-				w.run(time.Duration(looks) * tick)
+				// As many seeds as there are looks try each of them.
+				w.run(time.Duration((seed*5+11)%repairLooks) * tick)
 				meddle(c)
 				w.run(10 * time.Second)
 				w.within(2*time.Minute, "its modes are set back", func() bool { return !c.recovers() })
@@ -79,7 +79,7 @@ func TestRecoveryModeOutlastsNoInterference(t *testing.T) {
 				w.run(15 * time.Second)
 				w.awaitAllHealed(0)
 			})
-		}
+		})
 	}
 }
 

@@ -114,6 +114,10 @@ func (c *connector) searchRows() {
 	if h == nil || !h.Reachable() || !c.tables.Catalog(h).Value.Grants.Binlog {
 		return
 	}
+	// Once the task has ended, one search against its last offset is enough.
+	if !c.Status.Value.Running() && (!c.Offset.KnownSince(c.changed) || t.searched.After(later(c.changed, c.tables.Changed(h)))) {
+		return
+	}
 	if !t.Cursor.Exists() {
 		t.Cursor = c.readUpTo(h)
 	}

@@ -11,6 +11,12 @@ import (
 
 const byHand = "Stop it, set its offset to the start of a transaction on the landing host that it has emitted, and waive this gate. Or take a new snapshot."
 
+// These pace the reads for a connector that has yet to be stopped. A seek can miss on a host that is a moment behind.
+const (
+	aheadEvery = time.Minute
+	seekEvery  = 10 * time.Second
+)
+
 // Positional reports whether the connector finds its place on h by file and position.
 func (c Case) Positional(h *topology.Host) bool {
 	return !h.Server.GTID && c.Offset.Value.GTIDs.Empty()
@@ -190,12 +196,7 @@ func (r *route) byCheckpoint(mark model.Mark) (location, bool) {
 func (r *route) ahead(source *topology.Host, offset model.Offset) (scan model.Scan, pending bool) {
 	query := source.Query(model.ScanAhead, r.dumpable(source, offset.Mark()))
 	query.Events, query.Rows = offset.Events, offset.Rows
-	// On a quiet table the answer improves with time. Once the connector has stopped, any is true for good.
-	since := r.View.Now.Add(-time.Minute)
-	if !r.Halted.IsZero() {
-		since = r.Halted
-	}
-	fact, pending := r.scan(query, since)
+	fact, pending := r.lastingScan(query, aheadEvery)
 	if !fact.Known() || fact.Value.Astray {
 		fact.Value.End = offset.Mark()
 	}
@@ -216,7 +217,7 @@ func (r *route) locate(source *topology.Host, p point) (at location, found, pend
 	for i, start := range starts {
 		query := h.Query(model.ScanSeek, model.Mark{Position: start})
 		query.Fingerprint = p.fingerprint
-		seek, pending := r.scan(query, r.Offset.At)
+		seek, pending := r.lastingScan(query, seekEvery)
 		if pending {
 			return at, false, true
 		}

@@ -111,6 +111,14 @@ func (r *route) scan(query model.ScanQuery, since time.Time) (scan model.Fact[mo
 	return scan, scan.At.IsZero()
 }
 
+// lastingScan is for answers that stay true, and at most improve with time. An old one serves while a newer is read.
+func (r *route) lastingScan(query model.ScanQuery, every time.Duration) (scan model.Fact[model.Scan], pending bool) {
+	if scan, pending = r.scan(query, r.Halted); !pending && r.Halted.IsZero() && r.View.Now.Sub(scan.Arrived()) > every {
+		r.scans = append(r.scans, query)
+	}
+	return scan, pending
+}
+
 func (r *route) reading(h *topology.Host) model.Verdict {
 	return wait(fmt.Sprintf("cdcwatch is reading the binlog of %s", h), "None: that takes a minute at most.")
 }

@@ -87,7 +87,9 @@ func (t *Trail) add(next Checkpoint) {
 	all, kept := append(t.Checkpoints, next), 0
 	for i, c := range all {
 		age := next.At.Sub(c.At)
-		between := kept > 0 && i+1 < len(all) && all[kept-1].Source == c.Source && all[i+1].Source == c.Source
+		// The first with a source leads only from there, so the second is kept for the way back.
+		between := kept > 0 && i+1 < len(all) && all[kept-1].Source == c.Source && all[i+1].Source == c.Source &&
+			(all[kept-1].Applied.File != "" || kept > 1 && all[kept-2].Source == c.Source)
 		if age < checkpointLife && (!between || all[i+1].At.Sub(all[kept-1].At) > age/thinning) {
 			all[kept] = c
 			kept++
