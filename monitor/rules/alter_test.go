@@ -261,6 +261,40 @@ func TestRowsThatAReplicaHasCutAreNotReadThere(t *testing.T) {
 	})
 }
 
+func TestRestartOntoRowsThatWereCutIsReported(t *testing.T) {
+	w, c := watched(t, model.Observe, masterName)
+	change := unloggedChanges()["bigint"]
+	c.stop()
+	w.b.alterUnlogged(change)
+	w.run(3 * time.Second)
+	w.switchOver(w.b, masterName)
+	w.orderRepair(c)
+	w.awaitHealed(20*time.Second, c, w.b)
+	c.stop()
+	w.run(3 * time.Second)
+	w.a.alterUnlogged(change)
+	w.run(3 * time.Second)
+	c.Dials = w.a.address
+	c.resume()
+	if w.awaitFinding(15*time.Second, model.WrongValues, "shop.orders"); c.wrong() == 0 {
+		w.fatalf("no row is wrong, so nothing is tested")
+	}
+}
+
+func TestAlterThatIsTakenBackLeavesNoAlarm(t *testing.T) {
+	w, c := watched(t, model.Heal, masterName)
+	quietTables(w)
+	w.a.alterUnlogged(addNote())
+	w.run(10 * time.Second)
+	w.a.tables = firstTables()
+	w.run(3 * time.Second)
+	twoTables(w)
+	w.switchOver(w.b, masterName)
+	w.awaitHealed(10*time.Second, c, w.b)
+	w.run(10 * time.Second)
+	w.wantCalm()
+}
+
 func TestRepairModeCuresAnAlterUnderTheConnector(t *testing.T) {
 	for word, change := range unloggedChanges() {
 		for _, load := range []setting{{"busy", nil}, {"quiet", []func(*world){quietTables}}} {

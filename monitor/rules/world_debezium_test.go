@@ -51,9 +51,8 @@ type connector struct {
 	skip    uint64
 
 	// first is how much of a's log predates it.
-	first   int
-	kafka   []record
-	misread []model.Table
+	first int
+	kafka []record
 }
 
 type session struct {
@@ -252,12 +251,6 @@ func (c *connector) emit(e entry) {
 		c.offset = offset
 	case c.captures(e.table):
 		right := e.readsRight(c.tables[e.table])
-		if was := !slices.Contains(c.misread, e.table); right != was {
-			c.w.tell("%s reads %s from %s on; right: %t", c.Name, e.table, e.gtid, right)
-			if c.misread = nil; !right {
-				c.misread = []model.Table{e.table}
-			}
-		}
 		for number := c.skip; number < rowsEach; number++ {
 			c.kafka = append(c.kafka, record{row{e.transaction, number}, right})
 		}

@@ -70,6 +70,9 @@ func Observe(memory *Memory, cluster *topology.View, catalogs map[model.HostID]m
 		if catalog := catalogs[h.ID]; catalog.Known() {
 			(*memory)[h.ID].record(catalog)
 		}
+		if master := cluster.Primary; master != nil {
+			(*memory)[h.ID].forgetOutdated(catalogs[master.ID].Value)
+		}
 	}
 	return &View{cluster, *memory, catalogs}
 }
@@ -102,6 +105,13 @@ func (m *hostMemory) record(fact model.Fact[model.Catalog]) {
 				change.Before = last.Calm
 			}
 		}
+	}
+}
+
+// forgetOutdated clears the shapes that the master has again, as when an ALTER is taken back.
+func (m *hostMemory) forgetOutdated(master model.Catalog) {
+	for _, change := range m.Changes {
+		change.Outdated = change.Outdated && !change.Shape.Fits(master.Tables[change.Table])
 	}
 }
 
