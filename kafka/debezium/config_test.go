@@ -45,6 +45,7 @@ func TestDescribe(t *testing.T) {
 			model.Connector{
 				Dials: "db.internal:3306", User: "dbz", ServerID: 4294967295, Prefix: "orders", SnapshotMode: "initial", ServerHeartbeat: 48 * time.Second,
 				SkipsNewSources: true, HistoryTopic: "history", HistoryBrokers: []string{"k1:9092", "k2:9092"},
+				HistoryKey: "database.history.kafka.topic", Settings: model.HistorySettings{Topic: "history"},
 			},
 		},
 		"2 and later, with keys left from 1.9": {
@@ -57,11 +58,12 @@ func TestDescribe(t *testing.T) {
 			model.Connector{
 				Dials: "[fd00::1]:3307", MariaDB: true, Prefix: "orders", SnapshotMode: "no_data", ServerHeartbeat: 800 * time.Millisecond,
 				Heartbeats: true, IgnoresGTID: true, HistoryTopic: "history",
+				HistoryKey: "schema.history.internal.kafka.topic", Settings: model.HistorySettings{Topic: "history", SnapshotMode: "NO_DATA"},
 			},
 		},
 	} {
 		got := c.config.Describe(Override{})
-		got.Digest = ""
+		got.Digest, got.RestDigest, got.CaptureKey = "", "", ""
 		equal(t, name, got, c.want)
 	}
 }

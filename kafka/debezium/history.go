@@ -1,30 +1,17 @@
 package debezium
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"cdcwatch/monitor/model"
 )
-
-const latestKept = 1000
-
-// historyEntry is one record of a schema history topic.
-type historyEntry struct {
-	Source       struct{ Server string }
-	Position     *position
-	TableChanges []struct {
-		Type, ID, PreviousID string
-		// Table is decoded only for the last record of each captured table.
-		Table json.RawMessage
-	}
-}
 
 type historyColumn struct {
 	Name, TypeName string
@@ -36,14 +23,19 @@ type historyColumn struct {
 type fold struct {
 	model.History
 	connector model.Connector
-	// changed holds the last description of each table that this fold has met. A dropped one has none.
-	changed map[model.Table]tableChange
+	trail     trail
+	// source is the last one that was found to be the connector's own, as it is written.
+	source []byte
+	// changed holds the last change of each id that this fold has met, or nil if that table is not captured.
+	changed map[string]*tableChange
 }
 
 type tableChange struct {
-	table    json.RawMessage
-	time     time.Time
-	streamed bool
+	table model.Table
+	// description is decoded only at the end. A dropped table has none.
+	description []byte
+	time        time.Time
+	streamed    bool
 }
 
 var errReplaced = errors.New("the topic has other records than before")
@@ -52,18 +44,22 @@ var errReplaced = errors.New("the topic has other records than before")
 // read passes the topic's records from an offset on.
 func FoldHistory(last model.History, connector model.Connector, state model.TopicState, read func(from int64, visit func(int64, []byte) error) error) (model.History, error) {
 	if last.Topic == connector.HistoryTopic && last.Capture == connector.CaptureKey && state.First < last.Next && last.Next <= state.End {
-		f := fold{last, connector, map[model.Table]tableChange{}}
-		f.Latest, f.Furthest = slices.Clip(f.Latest), slices.Clone(f.Furthest)
+		f := newFold(last, connector)
 		if err := read(last.Next-1, f.add); !errors.Is(err, errReplaced) {
 			return f.finish(err)
 		}
 	}
-	f := fold{model.History{Topic: connector.HistoryTopic, Capture: connector.CaptureKey}, connector, map[model.Table]tableChange{}}
+	f := newFold(model.History{Topic: connector.HistoryTopic, Capture: connector.CaptureKey}, connector)
 	return f.finish(read(state.First, f.add))
 }
 
+func newFold(last model.History, connector model.Connector) *fold {
+	return &fold{History: last, connector: connector, trail: trailOf(last), changed: map[string]*tableChange{}}
+}
+
 func (f *fold) add(offset int64, value []byte) error {
-	seal := uint64(crc32.ChecksumIEEE(value))
+	// The seal covers the prefix too, which decides whose records count.
+	seal := uint64(crc32.ChecksumIEEE([]byte(f.connector.Prefix)))<<32 | uint64(crc32.ChecksumIEEE(value))
 	if offset < f.Next {
 		if seal != f.Seal {
 			return errReplaced
@@ -71,31 +67,54 @@ func (f *fold) add(offset int64, value []byte) error {
 		return nil
 	}
 	f.Next, f.Seal = offset+1, seal
-	var entry historyEntry
-	if err := json.Unmarshal(value, &entry); err != nil && len(value) > 0 {
-		return fmt.Errorf("the record at offset %d is not one of Debezium's schema history: %w", offset, err)
-	}
-	if entry.Position == nil || entry.Source.Server != f.connector.Prefix && !placeholder(f.connector.Prefix) {
+	fields, whole := pick(value, [4]string{`"source"`, `"position"`, `"tableChanges"`})
+	source, place, changes := fields[0], fields[1], fields[2]
+	if !whole || place == nil || !f.owns(source) {
 		return nil // Debezium skips it too
 	}
-	record, at := f.note(*entry.Position), time.Unix(int64(entry.Position.Time), 0)
-	for _, change := range entry.TableChanges {
-		if change.Type == "DROP" {
-			change.Table = nil
-		}
-		if change.PreviousID != "" {
-			f.change(change.PreviousID, tableChange{nil, at, record.Streamed})
-		}
-		f.change(change.ID, tableChange{change.Table, at, record.Streamed})
+	w, err := newWaypoint(offset, place)
+	if err != nil {
+		return err
 	}
-	return nil
+	eachPart(changes, '[', func(change []byte) {
+		fields, _ := pick(change, [4]string{`"type"`, `"id"`, `"previousId"`, `"table"`})
+		kind, id, previous, description := fields[0], fields[1], fields[2], fields[3]
+		if string(kind) == `"DROP"` {
+			description = nil
+		}
+		f.change(previous, nil, w)
+		f.change(id, description, w)
+	})
+	return f.trail.add(w)
 }
 
-func (f *fold) change(id string, change tableChange) {
-	if table := tableOf(id); f.connector.Captures(table) {
-		if f.changed[table] = change; change.streamed && change.time.After(f.Altered) {
-			f.Altered = change.time
+func (f *fold) owns(source []byte) bool {
+	if source != nil && bytes.Equal(source, f.source) {
+		return true
+	}
+	var partition struct{ Server string }
+	if json.Unmarshal(source, &partition) != nil || partition.Server != f.connector.Prefix && !placeholder(f.connector.Prefix) {
+		return false
+	}
+	f.source = bytes.Clone(source)
+	return true
+}
+
+func (f *fold) change(id, description []byte, w *waypoint) {
+	change, met := f.changed[string(id)]
+	if !met {
+		var text string
+		if json.Unmarshal(id, &text) == nil && f.connector.Captures(tableOf(text)) {
+			change = &tableChange{table: tableOf(text)}
 		}
+		f.changed[string(id)] = change
+	}
+	if change == nil {
+		return
+	}
+	change.description, change.time, change.streamed = append(change.description[:0], description...), w.time, w.Streamed
+	if w.Streamed && w.time.After(f.Altered) {
+		f.Altered = w.time
 	}
 }
 
@@ -105,42 +124,27 @@ func tableOf(id string) model.Table {
 	return model.Table{Database: strings.ReplaceAll(database, `""`, `"`), Name: strings.ReplaceAll(name, `""`, `"`)}
 }
 
-func (f *fold) note(p position) model.HistoryRecord {
-	record := model.HistoryRecord{Position: model.Position{File: p.File, Pos: uint64(p.Pos)}, GTIDs: p.GTIDs, Snapshot: p.inSnapshot(), Streamed: p.ServerID != 0}
-	if n := len(f.Latest); n == 0 {
-		f.First = record
-	} else if last := f.Latest[n-1]; last.Position == record.Position && last.Snapshot == record.Snapshot && last.GTIDs.Equal(record.GTIDs) {
-		return record
-	}
-	f.Latest = append(f.Latest[max(0, len(f.Latest)+1-latestKept):], record)
-	at := slices.IndexFunc(f.Furthest, func(r model.HistoryRecord) bool {
-		return r.Streamed == record.Streamed && r.Position.SameLog(record.Position)
-	})
-	if at < 0 {
-		f.Furthest = append(f.Furthest, record)
-	} else if f.Furthest[at].Position.Compare(record.Position) < 0 {
-		f.Furthest[at] = record
-	}
-	return record
-}
-
 func (f *fold) finish(err error) (model.History, error) {
+	if err == nil {
+		err = f.trail.store(&f.History)
+	}
+	maps.DeleteFunc(f.changed, func(_ string, change *tableChange) bool { return change == nil })
 	if err != nil || len(f.changed) == 0 {
 		return f.History, err
 	}
 	tables := make(map[model.Table]model.Recorded, len(f.Tables)+len(f.changed))
 	maps.Copy(tables, f.Tables)
-	for table, change := range f.changed {
+	for _, change := range f.changed {
 		var described struct{ Columns []historyColumn }
-		if err := json.Unmarshal(change.table, &described); err != nil && change.table != nil {
-			return model.History{}, fmt.Errorf("its description of %s is not one of Debezium's: %w", table, err)
+		if err := json.Unmarshal(change.description, &described); err != nil && len(change.description) > 0 {
+			return model.History{}, fmt.Errorf("its description of %s is not one of Debezium's: %w", change.table, err)
 		}
 		shape := make(model.Shape, len(described.Columns))
 		for i, column := range described.Columns {
 			shape[i] = column.read(f.connector.MariaDB)
 		}
-		if tables[table] = (model.Recorded{Shape: shape, Time: change.time, Streamed: change.streamed}); len(shape) == 0 {
-			delete(tables, table)
+		if tables[change.table] = (model.Recorded{Shape: shape, Time: change.time, Streamed: change.streamed}); len(shape) == 0 {
+			delete(tables, change.table)
 		}
 	}
 	f.Tables = tables

@@ -111,6 +111,12 @@ func TestRewoundGTIDsAreWritten(t *testing.T) {
 	equal(t, "offset", []any{decoded(t, string(got.Offset)), err}, []any{decoded(t, "{"+place+`,"gtids":"`+uuidA+`:1-5"}`), nil})
 }
 
+func TestNewPositionIsWritten(t *testing.T) {
+	mark := model.Mark{Host: "b", Position: model.Position{File: `other"bin.000009`, Pos: 1 << 33}}
+	got, err := EncodeOffset(parse(t, place+`,"ts_sec":7,"row":4,"event":2`).At(mark))
+	equal(t, "offset", []any{decoded(t, string(got.Offset)), err}, []any{decoded(t, `{"file":"other\"bin.000009","pos":8589934592,"ts_sec":7}`), nil})
+}
+
 func TestMissingOffsetIsNeverWritten(t *testing.T) {
 	for _, rest := range []string{"", "null"} {
 		if got, err := EncodeOffset(model.Offset{Rest: []byte(rest)}); err == nil {
