@@ -8,8 +8,12 @@ import (
 	"cdcwatch/monitor/model"
 )
 
+// grantName has no quotes where sql_quote_show_create is off.
+const grantName = "(\\*|`(?:``|[^`])+`|\"(?:\"\"|[^\"])+\"|[^ .`\"]+)"
+
 var (
-	grantLine  = regexp.MustCompile("(?s)^(GRANT|REVOKE) (.+?) ON (\\*|`(?:``|[^`])+`|\"(?:\"\"|[^\"])+\")\\.(\\*|`(?:``|[^`])+`|\"(?:\"\"|[^\"])+\") ")
+	grantLine  = regexp.MustCompile(`(?s)^(GRANT|REVOKE) (.+?) ON ` + grantName + `\.` + grantName + " ")
+	columnList = regexp.MustCompile(`(?s)\(.*?\)`)
 	likeSymbol = regexp.MustCompile(`(?s)\\?.`)
 )
 
@@ -20,9 +24,9 @@ func grantsOf(lines []string) (grants model.Grants) {
 		if parts == nil {
 			continue
 		}
-		// A privilege on some columns only is followed by their names, and so matches none of these.
+		// A privilege on some columns only is followed by brackets, and so matches none of these.
 		holds := func(wanted ...string) bool {
-			return slices.ContainsFunc(strings.Split(parts[2], ", "), func(privilege string) bool {
+			return slices.ContainsFunc(strings.Split(columnList.ReplaceAllString(parts[2], "()"), ", "), func(privilege string) bool {
 				return privilege == "ALL PRIVILEGES" || slices.Contains(wanted, privilege)
 			})
 		}
@@ -47,6 +51,8 @@ func grantsOf(lines []string) (grants model.Grants) {
 func unquote(name string) string {
 	if name == "*" {
 		return ""
+	} else if name[0] != '`' && name[0] != '"' {
+		return name
 	}
 	return strings.ReplaceAll(name[1:len(name)-1], name[:1]+name[:1], name[:1])
 }
