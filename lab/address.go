@@ -15,6 +15,7 @@ const (
 	// Kafka refuses two listeners on one port, even on different addresses.
 	controllerPort = 23308
 	sshPort        = 23309
+	securePort     = 23310
 )
 
 // randomSubnet returns "127.a.b." clear of 127.0.x.x, where the system's own services listen.

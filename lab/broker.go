@@ -4,112 +4,112 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"os"
 	"path/filepath"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/kafka-go"
 )
 
-// Broker is a single-node Kafka cluster.
+// Broker is a Kafka broker. Its calls about topics and groups go to the whole cluster.
 type Broker struct {
+	// ID is its node id. They count from 1.
+	ID int
 	// Address is the ip:port for clients.
 	Address string
 
-	process *process
-	client  *kafka.Client
+	lab    *Lab
+	server *javaServer
+	logDir atomic.Pointer[string]
 }
 
-// javaArgs favour a quick start and little memory over peak speed.
-func javaArgs(jars string, more ...string) []string {
-	return append([]string{
-		"-Xms128m", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
-		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
-		"-Djava.net.preferIPv4Stack=true",
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-		"-Dorg.slf4j.simpleLogger.showDateTime=true",
-		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
-		"-cp", filepath.Join(jars, "lib", "*"),
-	}, more...)
+func (l *Lab) newBroker(ctx context.Context, id int) (*Broker, error) {
+	server, err := l.newJavaServer(fmt.Sprintf("broker-%d", id))
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{ID: id, Address: FreeAddress(), lab: l, server: server}
+	b.logDir.Store(new(filepath.Join(server.dir, firstLogDir)))
+	if l.kafka.ZooKeeper {
+		return b, nil
+	}
+	return b, l.copyFormatted(ctx, id, server.dir)
 }
 
-func writeBrokerConfig(dir, address string) (path string, err error) {
-	path = filepath.Join(dir, "broker.properties")
-	return path, replaceFile(path, fmt.Sprintf(`process.roles=broker,controller
-node.id=1
-listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
-advertised.listeners=PLAINTEXT://%[1]s
-controller.listener.names=CONTROLLER
-controller.quorum.voters=1@%[2]s
-log.dirs=%[3]s
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
-transaction.state.log.num.partitions=1
-group.initial.rebalance.delay.ms=0
-log.cleaner.dedupe.buffer.size=4194304
-`, address, randomAddress(controllerPort), filepath.Join(dir, "data")))
-}
-
-// formattedStorage returns an empty log directory. It is cached, as formatting takes a JVM start.
-func (l *Lab) formattedStorage(ctx context.Context) (string, error) {
-	dir, err := l.cache.Ensure(ctx, "kafka-"+l.Versions.Kafka+"-storage", func(dir string) error {
-		if err := os.Mkdir(dir, 0o755); err != nil {
-			return err
-		}
-		config, err := writeBrokerConfig(dir, FreeAddress())
-		if err != nil {
-			return err
-		}
-		const clusterID = "Y2Rjd2F0Y2gtbGFiLTAwMQ" // any 16 bytes in base64
-		_, err = l.programs.java.Run(ctx, dir, javaArgs(l.programs.brokerJars,
-			"kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", config)...)
+// Start starts a broker that is down, on the same address. If no other broker is down, it also
+// waits until the broker's partitions have leaders and it is in sync with them.
+func (b *Broker) Start(ctx context.Context) error {
+	if err := b.mustBeDown(); err != nil {
 		return err
-	})
-	return filepath.Join(dir, "data"), err
+	}
+	if err := b.launch(ctx); err != nil {
+		return err
+	}
+	defer disconnect(b.lab.client) // its connections to the old process are dead
+	return b.waitReady(ctx)
 }
 
-func (l *Lab) launchBroker(ctx context.Context) (*Broker, error) {
-	storage, err := l.formattedStorage(ctx)
-	if err != nil {
-		return nil, err
+func (b *Broker) launch(ctx context.Context) error {
+	if b.lab.kafka.ZooKeeper {
+		if err := b.waitUnregistered(ctx); err != nil {
+			return err
+		}
 	}
-	dir := filepath.Join(l.dir, "broker")
-	if err := os.CopyFS(filepath.Join(dir, "data"), os.DirFS(storage)); err != nil {
-		return nil, err
-	}
-	b := &Broker{Address: FreeAddress()}
-	config, err := writeBrokerConfig(dir, b.Address)
-	if err != nil {
-		return nil, err
-	}
-	b.process, err = startProcess("the Kafka broker", filepath.Join(dir, "log"), l.programs.java,
-		javaArgs(l.programs.brokerJars, "-Djava.io.tmpdir="+dir, "-Djdk.net.hosts.file="+l.DNS.hostsFile, "kafka.Kafka", config)...)
-	if err != nil {
-		return nil, err
-	}
-	// The client knows topics only from its cached metadata, so a new one must show up there soon.
-	transport := &kafka.Transport{MetadataTTL: 100 * time.Millisecond, Dial: new(net.Dialer).DialContext}
-	b.client = &kafka.Client{Addr: kafka.TCP(b.Address), Transport: transport, Timeout: 10 * time.Second}
-	l.parts.add(b.process.kill)
-	l.parts.add(transport.CloseIdleConnections)
-	return b, nil
+	return b.server.launchKafkaNode(b.config())
 }
 
 func (b *Broker) waitReady(ctx context.Context) error {
-	return b.process.waitReady(ctx, func() error {
-		metadata, err := b.client.Metadata(ctx, &kafka.MetadataRequest{})
-		if err == nil && len(metadata.Brokers) == 0 {
+	return b.server.current().waitReady(ctx, func() error {
+		client := newKafkaClient(10*time.Second, b.Address)
+		defer disconnect(client)
+		metadata, err := client.Metadata(ctx, &kafka.MetadataRequest{})
+		if err != nil {
+			return err
+		}
+		if !b.among(metadata.Brokers) {
 			return errors.New("it has not registered yet")
 		}
-		return err
+		if slices.ContainsFunc(b.lab.Brokers, func(other *Broker) bool { return !other.server.running() }) {
+			return nil
+		}
+		return b.inSync(metadata.Topics)
 	})
 }
 
+func (b *Broker) inSync(topics []kafka.Topic) error {
+	for _, topic := range topics {
+		for _, partition := range topic.Partitions {
+			if b.among(partition.Replicas) && (partition.Leader.Host == "" || !b.among(partition.Isr)) {
+				return fmt.Errorf("it does not serve %s-%d yet", topic.Name, partition.ID)
+			}
+		}
+	}
+	return nil
+}
+
+func (b *Broker) among(brokers []kafka.Broker) bool {
+	return slices.ContainsFunc(brokers, func(other kafka.Broker) bool { return other.ID == b.ID })
+}
+
+func (b *Broker) mustBeDown() error {
+	if b.server.running() {
+		return fmt.Errorf("broker %d is running", b.ID)
+	}
+	return nil
+}
+
+// Kill crashes the broker with SIGKILL. It cannot register again until its session has run out.
+func (b *Broker) Kill() { b.server.current().kill() }
+
+// Shutdown stops the broker in good order, which hands its partitions to other replicas.
+func (b *Broker) Shutdown(ctx context.Context) error { return b.server.shutdown(ctx) }
+
 // Freeze stops the broker with SIGSTOP: it accepts connections and answers nothing.
-func (b *Broker) Freeze() { b.process.freeze() }
+func (b *Broker) Freeze() { b.server.current().freeze() }
 
 // Thaw undoes Freeze.
-func (b *Broker) Thaw() { b.process.thaw() }
+func (b *Broker) Thaw() { b.server.current().thaw() }
+
+// Log returns the warnings of all its runs.
+func (b *Broker) Log() string { return b.server.current().log() }

@@ -61,7 +61,7 @@ func (w *Worker) NewConnector(ctx context.Context, cluster *Cluster, options Con
 	applyChanges(config, options.Config)
 	c.Topic = cmp.Or(config["topic.prefix"], config["database.server.name"]) + ".shop.ledger"
 	c.HistoryTopic = cmp.Or(config["schema.history.internal.kafka.topic"], config["database.history.kafka.topic"])
-	c.topic.client, c.topic.name = w.lab.Broker.client, c.Topic
+	c.topic.client, c.topic.name = w.lab.client, c.Topic
 	c.skipsData = slices.Contains([]string{"no_data", "schema_only"}, config["snapshot.mode"])
 
 	privileges := "SELECT, RELOAD, SHOW DATABASES, REPLICATION SLAVE, REPLICATION CLIENT"
@@ -96,7 +96,7 @@ func (c *Connector) requiredConfig(dial string, serial int64) map[string]string 
 		"database.include.list":          "shop",
 		prefixKey:                        prefix,
 		historyKey + "topic":             prefix + "-history",
-		historyKey + "bootstrap.servers": lab.Broker.Address,
+		historyKey + "bootstrap.servers": lab.bootstrapServers(),
 	}
 }
 
@@ -288,7 +288,7 @@ func (c *Cluster) deleteConnectors() {
 	connectors := c.connectors
 	c.mu.Unlock()
 	for _, connector := range connectors {
-		if c.lab.Broker.process.exited() || connector.worker.process.exited() {
+		if !c.lab.Broker.server.running() || !connector.worker.server.running() {
 			continue
 		}
 		if err := connector.Delete(ctx); err != nil {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/segmentio/kafka-go"
 	"golang.org/x/sync/errgroup"
 
 	"cdcwatch/lab/install"
@@ -19,6 +20,9 @@ import (
 // Options configure a lab.
 type Options struct {
 	Versions Versions
+	Kafka    KafkaOptions
+	// Worker configures the first worker.
+	Worker WorkerOptions
 	// Progress gets a line for each thing that is installed. It may be nil.
 	Progress io.Writer
 }
@@ -29,14 +33,18 @@ type Lab struct {
 	// Versions are the full versions in use. MySQL is "mariadb" for MariaDB.
 	Versions Versions
 	DNS      *DNS
-	Broker   *Broker
-	Worker   *Worker
+	// Broker is the first of Brokers.
+	Broker  *Broker
+	Brokers []*Broker
+	Worker  *Worker
 	// Binary is the path of the daemon that StartWithDaemon has built.
 	Binary string
 
 	dir      string
 	cache    *install.Cache
 	programs programs
+	kafka    kafkaSetup
+	client   *kafka.Client
 	serial   atomic.Int64
 	parts    closers
 }
@@ -47,18 +55,21 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options.Kafka.ZooKeeper {
+		options.Versions.Kafka = lastKafkaWithZooKeeper
+	}
 	l := &Lab{cache: cache}
 	if l.Versions, l.programs, err = findPrograms(ctx, cache, options.Versions); err != nil {
 		return nil, err
 	}
-	if err := l.startServers(ctx); err != nil {
+	if err := l.startServers(ctx, options); err != nil {
 		l.Close()
 		return nil, err
 	}
 	return l, nil
 }
 
-func (l *Lab) startServers(ctx context.Context) (err error) {
+func (l *Lab) startServers(ctx context.Context, options Options) (err error) {
 	l.removeAbandonedFolders()
 	if err := l.makeFolder(); err != nil {
 		return err
@@ -67,14 +78,16 @@ func (l *Lab) startServers(ctx context.Context) (err error) {
 		return err
 	}
 	l.parts.add(l.DNS.Close)
-	if l.Broker, err = l.launchBroker(ctx); err != nil {
+	if err := l.launchKafka(ctx, options.Kafka); err != nil {
 		return err
 	}
 	// The worker waits for the broker by itself, so the two can load side by side.
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return l.Broker.waitReady(ctx) })
+	for _, broker := range l.Brokers {
+		group.Go(func() error { return broker.waitReady(ctx) })
+	}
 	group.Go(func() (err error) {
-		l.Worker, err = l.StartWorker(ctx, WorkerOptions{})
+		l.Worker, err = l.StartWorker(ctx, options.Worker)
 		return err
 	})
 	return group.Wait()
@@ -82,9 +95,9 @@ func (l *Lab) startServers(ctx context.Context) (err error) {
 
 // Close ends every process of the lab and removes its folder.
 func (l *Lab) Close() {
-	// With the broker gone first, closing clusters know not to delete their connectors.
-	if l.Broker != nil {
-		l.Broker.process.kill()
+	// With the brokers gone first, closing clusters know not to delete their connectors.
+	for _, broker := range l.Brokers {
+		broker.server.close()
 	}
 	l.parts.close()
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
 // TCPProxy stands for a virtual IP or a load balancer in front of a host.
@@ -14,7 +15,7 @@ type TCPProxy struct {
 	listener net.Listener
 	mu       sync.Mutex
 	target   string
-	open     map[*net.TCPConn]bool
+	open     map[*net.TCPConn]*downstream
 	closed   bool
 }
 
@@ -24,7 +25,7 @@ func StartTCPProxy(listenAddress, target string) (*TCPProxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &TCPProxy{Address: listener.Addr().String(), listener: listener, target: target, open: map[*net.TCPConn]bool{}}
+	p := &TCPProxy{Address: listener.Addr().String(), listener: listener, target: target, open: map[*net.TCPConn]*downstream{}}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -54,6 +55,16 @@ func (p *TCPProxy) Reset() {
 	}
 }
 
+// Swallow drops all that the server sends on the open connections, its closing of them too, and
+// keeps reading so that the server sees nothing wrong. New connections work.
+func (p *TCPProxy) Swallow() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, down := range p.open {
+		down.swallowed.Store(true)
+	}
+}
+
 // Close stops listening and resets the open connections.
 func (p *TCPProxy) Close() {
 	_ = p.listener.Close()
@@ -66,7 +77,8 @@ func (p *TCPProxy) Close() {
 func (p *TCPProxy) forward(client *net.TCPConn) {
 	p.mu.Lock()
 	target, closed := p.target, p.closed
-	p.open[client] = true
+	down := &downstream{client: client}
+	p.open[client] = down
 	p.mu.Unlock()
 	defer func() {
 		p.mu.Lock()
@@ -81,10 +93,28 @@ func (p *TCPProxy) forward(client *net.TCPConn) {
 	if err != nil {
 		return
 	}
-	// The end of either direction ends both.
+	// The end of either direction ends both, unless the server's end is swallowed.
+	clientGone := make(chan struct{})
 	go func() {
+		defer close(clientGone)
 		_, _ = io.Copy(server, client)
 		_ = server.Close()
 	}()
-	_, _ = io.Copy(client, server)
+	_, _ = io.Copy(down, server)
+	if down.swallowed.Load() {
+		<-clientGone
+	}
+}
+
+// downstream is the way from the server to one client.
+type downstream struct {
+	client    io.Writer
+	swallowed atomic.Bool
+}
+
+func (d *downstream) Write(data []byte) (int, error) {
+	if d.swallowed.Load() {
+		return len(data), nil
+	}
+	return d.client.Write(data)
 }

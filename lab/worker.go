@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"time"
 )
@@ -27,59 +26,75 @@ type WorkerOptions struct {
 type Worker struct {
 	// URL is the root of its REST API.
 	URL string
+	// OffsetsTopic, ConfigsTopic and StatusTopic are where its Connect cluster keeps its state.
+	OffsetsTopic, ConfigsTopic, StatusTopic string
 
 	lab     *Lab
 	group   string
-	process *process
+	options WorkerOptions
+	server  *javaServer
 }
 
-// StartWorker starts another worker on the lab's broker.
+// StartWorker starts another worker on the lab's Kafka.
 func (l *Lab) StartWorker(ctx context.Context, options WorkerOptions) (*Worker, error) {
 	name := fmt.Sprintf("connect-%d", l.serial.Add(1))
-	w := &Worker{URL: "http://" + FreeAddress(), lab: l, group: name}
+	server, err := l.newJavaServer(name)
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{URL: "http://" + FreeAddress(), lab: l, group: name, options: options, server: server}
 	if options.Join != nil {
 		w.group = options.Join.group
 	}
-	dir := filepath.Join(l.dir, name)
-	config, security := filepath.Join(dir, "worker.properties"), filepath.Join(dir, "java.security")
-	var nameCache string
-	if !options.NameCache {
-		// These are security properties: the JVM ignores them as -D options.
-		nameCache = "networkaddress.cache.ttl=0\nnetworkaddress.cache.negative.ttl=0\n"
-	}
-	err := errors.Join(os.Mkdir(dir, 0o700), replaceFile(config, w.config(options)), replaceFile(security, nameCache))
-	if err != nil {
-		return nil, err
-	}
-	w.process, err = startProcess("worker "+name, filepath.Join(dir, "log"), l.programs.java, javaArgs(l.programs.workerJars,
-		"-Djava.io.tmpdir="+dir,
-		"-Djava.security.properties="+security,
-		"-Djdk.net.hosts.file="+l.DNS.hostsFile,
-		"-Dorg.slf4j.simpleLogger.log.io.debezium=info",
-		"org.apache.kafka.connect.cli.ConnectDistributed", config)...)
-	if err != nil {
-		return nil, err
-	}
-	l.parts.add(w.Kill)
-	if err := w.process.waitReady(ctx, func() error { return w.request(ctx, http.MethodGet, "/health", nil, nil) }); err != nil {
-		w.Kill()
+	w.OffsetsTopic, w.ConfigsTopic, w.StatusTopic = w.group+"-offsets", w.group+"-configs", w.group+"-status"
+	if err := w.start(ctx); err != nil {
 		return nil, err
 	}
 	return w, nil
 }
 
-func (w *Worker) config(options WorkerOptions) string {
+// Restart kills the worker if it still runs, and starts it again with the same URL and group.
+// For a clean restart call Close first. That is quicker, as the group need not wait for the dead member.
+func (w *Worker) Restart(ctx context.Context) error {
+	w.Kill()
+	return w.start(ctx)
+}
+
+func (w *Worker) start(ctx context.Context) error {
+	config, security := filepath.Join(w.server.dir, "worker.properties"), filepath.Join(w.server.dir, "java.security")
+	var nameCache string
+	if !w.options.NameCache {
+		// These are security properties: the JVM ignores them as -D options.
+		nameCache = "networkaddress.cache.ttl=0\nnetworkaddress.cache.negative.ttl=0\n"
+	}
+	if err := errors.Join(replaceFile(config, w.config()), replaceFile(security, nameCache)); err != nil {
+		return err
+	}
+	err := w.server.launch(w.lab.programs.workerJars,
+		"-Djava.security.properties="+security,
+		"-Dorg.slf4j.simpleLogger.log.io.debezium=info",
+		"org.apache.kafka.connect.cli.ConnectDistributed", config)
+	if err != nil {
+		return err
+	}
+	if err = w.server.current().waitReady(ctx, func() error { return w.request(ctx, http.MethodGet, "/health", nil, nil) }); err != nil {
+		w.Kill()
+	}
+	return err
+}
+
+func (w *Worker) config() string {
 	config := fmt.Sprintf(`bootstrap.servers=%[1]s
 listeners=%[2]s
 plugin.path=%[3]s
 group.id=%[4]s
-config.storage.topic=%[4]s-configs
-config.storage.replication.factor=1
-offset.storage.topic=%[4]s-offsets
-offset.storage.replication.factor=1
+config.storage.topic=%[5]s
+config.storage.replication.factor=%[8]d
+offset.storage.topic=%[6]s
+offset.storage.replication.factor=%[8]d
 offset.storage.partitions=1
-status.storage.topic=%[4]s-status
-status.storage.replication.factor=1
+status.storage.topic=%[7]s
+status.storage.replication.factor=%[8]d
 status.storage.partitions=1
 key.converter=org.apache.kafka.connect.json.JsonConverter
 key.converter.schemas.enable=false
@@ -87,28 +102,29 @@ value.converter=org.apache.kafka.connect.json.JsonConverter
 value.converter.schemas.enable=false
 config.providers=file
 config.providers.file.class=org.apache.kafka.common.config.provider.FileConfigProvider
-`, w.lab.Broker.Address, w.URL, w.lab.programs.pluginJars, w.group)
+`, w.lab.bootstrapServers(), w.URL, w.lab.programs.pluginJars, w.group,
+		w.ConfigsTopic, w.OffsetsTopic, w.StatusTopic, len(w.lab.Brokers))
 	if !w.lab.Versions.debezium1() {
 		config += "plugin.discovery=service_load\n" // saves scanning every class
 	}
-	if options.FlushInterval > 0 {
-		config += fmt.Sprintf("offset.flush.interval.ms=%d\n", options.FlushInterval.Milliseconds())
+	if w.options.FlushInterval > 0 {
+		config += fmt.Sprintf("offset.flush.interval.ms=%d\n", w.options.FlushInterval.Milliseconds())
 	}
 	return config
 }
 
 // Kill ends the worker with SIGKILL, so it commits nothing and does not leave its group.
-func (w *Worker) Kill() { w.process.kill() }
+func (w *Worker) Kill() { w.server.current().kill() }
 
 // Close shuts the worker down in good order, and kills it if that takes more than 15 s.
 func (w *Worker) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
 	defer cancel()
-	_ = w.process.terminate(ctx) // a JVM reports SIGTERM as a failure
+	_ = w.server.shutdown(ctx)
 }
 
 // Log returns what the worker has logged: warnings, and Debezium's information.
-func (w *Worker) Log() string { return w.process.log() }
+func (w *Worker) Log() string { return w.server.current().log() }
 
 // restError is an answer of Connect other than 2xx.
 type restError struct {
