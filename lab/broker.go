@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,10 @@ type Broker struct {
 	ID int
 	// Address is the ip:port for clients.
 	Address string
+	// SecureAddress is the ip:port that requires the SASL and TLS of KafkaOptions, if they ask for any.
+	SecureAddress string
+	// CAFile is the PEM file that vouches for SecureAddress, with TLS.
+	CAFile string
 
 	lab    *Lab
 	server *javaServer
@@ -30,6 +35,9 @@ func (l *Lab) newBroker(ctx context.Context, id int) (*Broker, error) {
 		return nil, err
 	}
 	b := &Broker{ID: id, Address: FreeAddress(), lab: l, server: server}
+	if l.kafka.SASL != "" || l.kafka.TLS {
+		b.SecureAddress = randomAddress(securePort)
+	}
 	b.logDir.Store(new(filepath.Join(server.dir, firstLogDir)))
 	if l.kafka.ZooKeeper {
 		return b, nil
@@ -60,6 +68,13 @@ func (b *Broker) launch(ctx context.Context) error {
 }
 
 func (b *Broker) waitReady(ctx context.Context) error {
+	if err := b.waitServing(ctx); err != nil || !strings.HasPrefix(b.lab.kafka.SASL, "scram") {
+		return err
+	}
+	return b.addScramUser(ctx)
+}
+
+func (b *Broker) waitServing(ctx context.Context) error {
 	return b.server.current().waitReady(ctx, func() error {
 		client := newKafkaClient(10*time.Second, b.Address)
 		defer disconnect(client)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,8 @@ type kafkaSetup struct {
 	KafkaOptions
 	// controller is the ip:port of the KRaft controller or of ZooKeeper.
 	controller string
+	// keyFile holds the brokers' TLS key and certificate.
+	keyFile string
 }
 
 // combined tells whether the only broker is also the controller.
@@ -36,8 +39,11 @@ func (k kafkaSetup) combined() bool { return k.Brokers == 1 && !k.ZooKeeper }
 
 // launchKafka does not wait for the brokers to be ready.
 func (l *Lab) launchKafka(ctx context.Context, options KafkaOptions) (err error) {
+	if !slices.Contains([]string{"", "plain", "scram-sha-256", "scram-sha-512"}, options.SASL) {
+		return fmt.Errorf("unknown SASL mechanism %q", options.SASL)
+	}
 	options.Brokers = max(1, options.Brokers)
-	l.kafka = kafkaSetup{options, randomAddress(controllerPort)}
+	l.kafka = kafkaSetup{KafkaOptions: options, controller: randomAddress(controllerPort)}
 	for id := 1; id <= options.Brokers; id++ {
 		broker, err := l.newBroker(ctx, id)
 		if err != nil {
@@ -46,6 +52,11 @@ func (l *Lab) launchKafka(ctx context.Context, options KafkaOptions) (err error)
 		l.Brokers = append(l.Brokers, broker)
 	}
 	l.Broker = l.Brokers[0]
+	if options.TLS {
+		if err := l.makeCertificate(); err != nil {
+			return err
+		}
+	}
 	// The client knows topics only from its cached metadata, so a new one must show up there soon.
 	l.client = newKafkaClient(100*time.Millisecond, l.brokerAddresses()...)
 	l.parts.add(func() { disconnect(l.client) })

@@ -31,6 +31,11 @@ func (b *Broker) config() string {
 	advertised := "PLAINTEXT://" + b.Address
 	protocols := "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT"
 	var config string
+	if b.SecureAddress != "" {
+		advertised += ",SECURE://" + b.SecureAddress
+		protocols += ",SECURE:" + k.secureProtocol()
+		config = k.secureConfig()
+	}
 	listeners := advertised
 	switch {
 	case k.ZooKeeper:

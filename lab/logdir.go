@@ -76,7 +76,7 @@ func (l *Lab) copyFormatted(ctx context.Context, id int, dir string) error {
 			return err
 		}
 		// Of all this, the storage keeps only the node's id.
-		alone := kafkaSetup{KafkaOptions{Brokers: 1}, randomAddress(controllerPort)}
+		alone := kafkaSetup{KafkaOptions: KafkaOptions{Brokers: 1}, controller: randomAddress(controllerPort)}
 		return l.format(ctx, dir, alone.kraftConfig(id, "broker,controller", dir)+fmt.Sprintf(
 			"listeners=PLAINTEXT://%s,CONTROLLER://%s\nlog.dirs=%s\n", FreeAddress(), alone.controller, filepath.Join(dir, firstLogDir)))
 	})
