@@ -19,12 +19,16 @@ const identityFile = "meta.properties"
 // LogDir is the broker's log.dirs.
 func (b *Broker) LogDir() string { return *b.logDir.Load() }
 
+func (b *Broker) partitionFolder(topic string, partition int) string {
+	return filepath.Join(b.LogDir(), fmt.Sprintf("%s-%d", topic, partition))
+}
+
 // LosePartition removes a partition's folder from a broker that is down.
 func (b *Broker) LosePartition(topic string, partition int) error {
 	if err := b.mustBeDown(); err != nil {
 		return err
 	}
-	folder := filepath.Join(b.LogDir(), fmt.Sprintf("%s-%d", topic, partition))
+	folder := b.partitionFolder(topic, partition)
 	if _, err := os.Stat(folder); err != nil {
 		return err
 	}

@@ -51,10 +51,18 @@ func describePartition(ctx context.Context, client *kafka.Client, topic string, 
 // Produce appends n records as one batch. Their keys are key-0 to key-(n-1), so a second call
 // gives compaction something to remove. No two values are alike.
 func (b *Broker) Produce(ctx context.Context, topic string, partition, n int) error {
+	keys := make([]string, n)
+	for i := range keys {
+		keys[i] = fmt.Sprintf("key-%d", i)
+	}
+	return b.produce(ctx, topic, partition, keys)
+}
+
+func (b *Broker) produce(ctx context.Context, topic string, partition int, keys []string) error {
 	return b.admin(ctx, fmt.Sprintf("a write to %s-%d", topic, partition), func(client *kafka.Client) error {
-		records := make([]kafka.Record, n)
-		for i := range records {
-			records[i].Key = kafka.NewBytes(fmt.Appendf(nil, "key-%d", i))
+		records := make([]kafka.Record, len(keys))
+		for i, key := range keys {
+			records[i].Key = kafka.NewBytes([]byte(key))
 			records[i].Value = kafka.NewBytes(fmt.Appendf(nil, `{"value":%d}`, rand.Int64()))
 		}
 		answer, err := client.Produce(ctx, &kafka.ProduceRequest{

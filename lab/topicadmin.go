@@ -26,17 +26,17 @@ func (b *Broker) admin(ctx context.Context, what string, call func(*kafka.Client
 		client := newKafkaClient(10*time.Second, b.lab.brokerAddresses()...)
 		defer disconnect(client)
 		err := call(client)
-		return !topicNotReady(err) && !errors.Is(err, errNotYet) && !errors.Is(err, kafka.LeaderNotAvailable) &&
+		return !topicNotReady(err) && !errors.Is(err, kafka.LeaderNotAvailable) &&
 			!errors.Is(err, kafka.OffsetNotAvailable) && !errors.Is(err, kafka.GroupCoordinatorNotAvailable) &&
 			!errors.Is(err, kafka.NotCoordinatorForGroup) && !errors.Is(err, kafka.GroupLoadInProgress), err
 	})
 }
 
-var errNotYet = errors.New("not yet")
-
 // DeleteTopic deletes a topic.
 func (b *Broker) DeleteTopic(ctx context.Context, topic string) error {
-	answer, err := b.lab.client.DeleteTopics(ctx, &kafka.DeleteTopicsRequest{Topics: []string{topic}})
+	client := newKafkaClient(10*time.Second, b.lab.brokerAddresses()...)
+	defer disconnect(client)
+	answer, err := client.DeleteTopics(ctx, &kafka.DeleteTopicsRequest{Topics: []string{topic}})
 	if err != nil {
 		return err
 	}
@@ -93,6 +93,25 @@ func (b *Broker) ConfigureTopic(ctx context.Context, topic, key, value string) e
 		}
 		return err
 	})
+}
+
+// Setting returns the value that one of a topic's settings has.
+func (b *Broker) Setting(ctx context.Context, topic, key string) (value string, err error) {
+	err = b.admin(ctx, fmt.Sprintf("%s of %s", key, topic), func(client *kafka.Client) error {
+		answer, err := client.DescribeConfigs(ctx, &kafka.DescribeConfigsRequest{Resources: []kafka.DescribeConfigRequestResource{
+			{ResourceType: kafka.ResourceTypeTopic, ResourceName: topic, ConfigNames: []string{key}},
+		}})
+		if err != nil {
+			return err
+		}
+		found := answer.Resources[0]
+		if len(found.ConfigEntries) == 0 {
+			return cmp.Or(found.Error, errors.New("there is no such setting"))
+		}
+		value = found.ConfigEntries[0].ConfigValue
+		return nil
+	})
+	return value, err
 }
 
 // Topics returns the names of all topics.
