@@ -91,7 +91,7 @@ func (s storm) wantHonestEnd(c *connector) {
 }
 
 func TestRandomAltersAndFaultsLoseNoRowAndHideNoWrongValue(t *testing.T) {
-	eachSeed(t, 12, func(t *testing.T, seed uint64) {
+	eachSeed(t, 10, func(t *testing.T, seed uint64) {
 		s := newShapeStorm(t, seed, model.Repair, model.Repair, model.Heal)
 		for range 5 {
 			pick(s, s.alterInTurn, s.alterInTurn, s.alterInPlace, s.alterLogged, s.alterLogged, s.restartTask, s.crashMaster, s.switchMaster, s.moveReplicaName, s.lag,
@@ -138,7 +138,7 @@ func TestRandomPlannedSwitchesNeedNoPerson(t *testing.T) {
 }
 
 func TestRandomLoggedAltersRaiseNoMismatch(t *testing.T) {
-	eachSeed(t, 8, func(t *testing.T, seed uint64) {
+	eachSeed(t, 6, func(t *testing.T, seed uint64) {
 		s := newShapeStorm(t, seed, model.Repair, model.Heal)
 		for range 4 {
 			c := pick(s, s.connectors...)

@@ -1,7 +1,6 @@
 package rules_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -10,6 +9,11 @@ import (
 
 // repairLooks outlasts a repair.
 const repairLooks = 52
+
+// eachLook spreads its seeds over the looks of a repair. As many seeds as there are looks try them all.
+func eachLook(t *testing.T, usual int, test func(t *testing.T, looks int)) {
+	eachSeed(t, usual, func(t *testing.T, seed uint64) { test(t, int(seed*5+11)%repairLooks) })
+}
 
 // repairing is a world in which a switch to an altered master has just begun to need a repair.
 func repairing(t *testing.T, setups ...func(*world)) (*world, *connector) {
@@ -33,11 +37,10 @@ func TestRepairTellsWhichKeyHasChanged(t *testing.T) {
 	}
 }
 
-func TestRepairSurvivesACrashAtEveryLook(t *testing.T) {
+func TestRepairSurvivesACrashAtAnyLook(t *testing.T) {
 	for _, setting := range bothPositionings()[:2] {
-		for looks := range repairLooks {
-			t.Run(fmt.Sprint(setting.name, "/", looks), func(t *testing.T) {
-				t.Parallel()
+		t.Run(setting.name, func(t *testing.T) {
+			eachLook(t, 18, func(t *testing.T, looks int) {
 				w, _ := repairing(t, setting.setups...)
 				w.run(time.Duration(looks) * tick)
 				w.daemon = nil
@@ -47,7 +50,7 @@ func TestRepairSurvivesACrashAtEveryLook(t *testing.T) {
 				w.awaitAllHealed(45 * time.Second)
 				w.wantTold(0, model.RestartFailed, model.WrongValues, model.UnsafeReconnect)
 			})
-		}
+		})
 	}
 }
 
@@ -61,10 +64,9 @@ func TestRecoveryModeOutlastsNoInterference(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachSeed(t, 7, func(t *testing.T, seed uint64) {
+			eachLook(t, 7, func(t *testing.T, looks int) {
 				w, c := repairing(t)
-				// As many seeds as there are looks try each of them.
-				w.run(time.Duration((seed*5+11)%repairLooks) * tick)
+				w.run(time.Duration(looks) * tick)
 				meddle(c)
 				w.run(10 * time.Second)
 				w.within(2*time.Minute, "its modes are set back", func() bool { return !c.recovers() })

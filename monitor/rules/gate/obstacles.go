@@ -111,7 +111,7 @@ func (r *route) hidesWrongRows(scan model.Scan, obstacles []obstacle, last obsta
 	for _, o := range obstacles {
 		change := r.Shapes.Since(r.host, o.table)
 		cut := r.Shapes.AlteredLate(r.host, o.table)
-		if !o.statement && (cut || change.At.After(r.Resend.Since)) || own && o.doubtful && !(change.Before.Exists() && change.Before.Covers(o.end)) {
+		if !o.statement && (cut || change.At.After(r.Resend.Since)) || own && o.doubtful && (!change.Before.Exists() || !change.Before.Covers(o.end)) {
 			return true
 		}
 	}

@@ -190,6 +190,9 @@ func (v *View) Behind(h *topology.Host, table model.Table) bool {
 		return false
 	}
 	change, _ := v.latest(master, table)
+	if first := v.memory[master.ID].first; first.At.After(change.At) {
+		change = first // while nobody looked, it may have changed and changed back
+	}
 	return !v.cluster.Covers(v.catalogs[h.ID].Value.Before, change.After)
 }
 
