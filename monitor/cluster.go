@@ -31,6 +31,7 @@ type cluster struct {
 	memory   rules.Memory
 	catalogs catalogs
 	scanners slots
+	writes   map[model.HostID]model.Fact[model.Scan]
 
 	connectors map[model.ConnectorID]*connectorState
 	// answers carries the outcome of each request back to the loop. inFlight counts those under way.
@@ -60,7 +61,7 @@ func newCluster(m *Monitor, settings configs.Cluster) *cluster {
 	h.trusted.Store(&[]string{})
 	return &cluster{
 		monitor: m, hosts: h, catalogs: catalogs{h, map[model.HostID]*catalogReader{}}, scanners: make(slots, scanners),
-		connectors: map[model.ConnectorID]*connectorState{}, answers: make(chan func(), 64), commands: make(chan pendingCommand),
+		writes: map[model.HostID]model.Fact[model.Scan]{}, connectors: map[model.ConnectorID]*connectorState{}, answers: make(chan func(), 64), commands: make(chan pendingCommand),
 	}
 }
 
@@ -126,7 +127,7 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 	}
 	facts.Connectors, facts.Unlisted, facts.StoreFault = connectors, unlisted, c.storeFault
 	scope, captures := capturesOf(connectors)
-	facts.Catalogs = c.catalogs.facts(scope)
+	facts.Catalogs, facts.Writes = c.catalogs.facts(scope), c.writes
 	facts.Draining, facts.OrdersOnly = c.monitor.draining.Load(), c.monitor.ordersOnly
 	facts.Supposed = c.monitor.supposed
 	for _, command := range c.pending {
@@ -147,6 +148,9 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 		if !request.Kind.Writes() || c.storeFault == nil && !policy.OneLook {
 			c.execute(ctx, request)
 		}
+	}
+	for _, query := range d.Searches {
+		c.search(ctx, query, captures)
 	}
 	every := catalogEvery
 	if policy.OneLook {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"cdcwatch/kafka/broker"
-	"cdcwatch/kafka/connect"
 	"cdcwatch/kafka/debezium"
 	"cdcwatch/monitor/model"
 	"cdcwatch/mysql"
@@ -74,6 +73,19 @@ func (c *cluster) execute(ctx context.Context, request model.Request) {
 	})
 }
 
+// search reads a host's binlog for the changes of every connector's tables.
+func (c *cluster) search(ctx context.Context, query model.ScanQuery, captures []model.Capture) {
+	c.beside(ctx, func() func() {
+		defer c.scanners.take()()
+		scan := timed(func() (model.Scan, error) {
+			return binlog.Scan(ctx, c.hosts.binlogFor(query), query, func(table model.Table) bool {
+				return slices.ContainsFunc(captures, func(capture model.Capture) bool { return capture.Captures(table) })
+			})
+		})
+		return func() { c.writes[query.From.Host] = scan }
+	})
+}
+
 // call is one request with all that it needs, so that it touches nothing of the loop's.
 type call struct {
 	*entry
@@ -109,7 +121,7 @@ func (c call) run(ctx context.Context, request model.Request) func(*connectorSta
 		scans := c.scan(ctx, request.Scans)
 		return func(s *connectorState) { s.facts.Scans = s.facts.Scans.With(scans) }
 	case model.ProbeWorker:
-		worker := timed(func() (string, error) { return c.worker, connect.DialWorker(ctx, c.worker) })
+		worker := timed(func() (string, error) { return c.worker, c.connect.client.Ping(ctx, c.worker) })
 		return func(s *connectorState) { s.facts.Worker = worker }
 	case model.WalkBinlogs:
 		walks := timed(func() ([]model.Walk, error) { return c.walk(ctx, request.Walks), nil })

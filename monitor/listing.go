@@ -133,12 +133,32 @@ func (c *connectCluster) list(ctx context.Context) {
 	for _, e := range next.byCluster[""] {
 		unmatched = append(unmatched, model.ConnectorFacts{Connector: e.Connector, Policy: e.policy, Status: model.Fact[model.Status]{Value: e.status}})
 	}
-	d := rules.DecideConnect(&c.ledger, c.settings.Name, next.fault, unmatched, c.monitor.journal == nil, time.Now())
+	d := rules.DecideConnect(&c.ledger, c.settings.Name, next.fault, unmatched, c.deadWorkers(next), c.monitor.journal == nil, time.Now())
 	if d.Store && c.monitor.journal != nil {
 		// A failure costs a repeated alert after a restart at worst, and the clusters report it.
 		_ = c.monitor.record(c.key(), &c.ledger, &d)
 	}
 	c.decision.Store(&d)
+}
+
+// deadWorkers counts the connectors of each worker that a cluster's loop has found down.
+func (c *connectCluster) deadWorkers(l *listing) map[string]int {
+	dead := map[string]int{}
+	for _, cluster := range c.monitor.clusters {
+		if d := cluster.decision.Load(); d != nil {
+			for _, worker := range d.DeadWorkers {
+				if worker.Connect == c.settings.Name {
+					dead[worker.ID] = 0
+				}
+			}
+		}
+	}
+	for _, e := range l.byName {
+		if _, down := dead[e.status.Worker]; down {
+			dead[e.status.Worker]++
+		}
+	}
+	return dead
 }
 
 func (c *connectCluster) readVersions(ctx context.Context) {

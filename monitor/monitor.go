@@ -157,6 +157,15 @@ func (m *Monitor) Report() model.Report {
 	return report
 }
 
+// Kept returns the copies of every connector's offset and config, by name.
+func (m *Monitor) Kept() (kept []model.Kept) {
+	for _, c := range m.clusters {
+		kept = append(kept, c.decision.Load().Kept...)
+	}
+	slices.SortFunc(kept, func(a, b model.Kept) int { return strings.Compare(a.Name, b.Name) })
+	return kept
+}
+
 // Command hands an operator's command about a connector, by name, to its cluster. It returns
 // once the command has been taken in and stored.
 func (m *Monitor) Command(ctx context.Context, command model.Command) error {

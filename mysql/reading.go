@@ -11,7 +11,7 @@ import (
 
 // processList writes the users as hexadecimal strings, which no sql_mode can misread.
 func processList(users []string) string {
-	statement := "SELECT ID, USER, COMMAND, TIME FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'"
+	statement := "SELECT ID, USER, COMMAND, TIME, STATE FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'"
 	if len(users) == 0 {
 		return statement
 	}
@@ -54,7 +54,7 @@ func (s *session) read(ctx context.Context, users []string) (model.Server, error
 	}
 	for _, r := range answers.at(3) {
 		if command := r.text("COMMAND"); strings.HasPrefix(command, "Binlog Dump") {
-			server.Threads = append(server.Threads, model.Thread{ID: r.number("ID"), User: r.text("USER"), Age: r.seconds("TIME")})
+			server.Threads = append(server.Threads, model.Thread{ID: r.number("ID"), User: r.text("USER"), Age: r.seconds("TIME"), Sending: !strings.Contains(r.text("STATE"), "has sent all")})
 		} else if command != "Killed" {
 			server.Sessions = append(server.Sessions, model.Session{ID: r.number("ID"), User: r.text("USER"), Active: command != "Sleep", Idle: r.seconds("TIME")})
 		}

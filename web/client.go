@@ -56,6 +56,15 @@ func (c *Client) Report(ctx context.Context) (model.Report, error) {
 	return report, err
 }
 
+// Kept fetches the daemon's copies of offsets and configs. Only the control socket gives them.
+func (c *Client) Kept(ctx context.Context) (kept []model.Kept, err error) {
+	body, err := c.call(ctx, http.MethodGet, keptPath, nil)
+	if err == nil {
+		err = json.Unmarshal(body, &kept)
+	}
+	return kept, err
+}
+
 // Command returns once the daemon has stored the command.
 func (c *Client) Command(ctx context.Context, command model.Command) error {
 	body, err := json.Marshal(command)

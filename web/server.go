@@ -18,12 +18,14 @@ import (
 const (
 	statusPath   = "/api/v1/status"
 	commandsPath = "/api/v1/commands"
+	keptPath     = "/api/v1/kept"
 	socketName   = "control.sock"
 )
 
 // Daemon is what the API shows and steers.
 type Daemon interface {
 	Report() model.Report
+	Kept() []model.Kept
 	Command(ctx context.Context, command model.Command) error
 }
 
@@ -57,6 +59,8 @@ func Listen(daemon Daemon, address, stateDir string) (_ *Server, err error) {
 	}
 	control := reads(daemon)
 	control.HandleFunc("POST "+commandsPath, func(w http.ResponseWriter, r *http.Request) { command(daemon, w, r) })
+	// Configs say more about a site than its status does, so they stay off the TCP port.
+	control.HandleFunc("GET "+keptPath, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Kept()) })
 	socket := socketPath(s.stateDir)
 	_ = os.Remove(socket) // left by a daemon that was killed; binding reports any real trouble
 	if err := errors.Join(s.bind("unix", socket, control), os.Chmod(socket, 0o660)); err != nil {
@@ -90,12 +94,14 @@ func (s *Server) Close() {
 
 func reads(daemon Daemon) *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Cache-Control", "no-store")
-		_ = json.NewEncoder(w).Encode(daemon.Report()) // fails only when the client has gone
-	})
+	mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Report()) })
 	return mux
+}
+
+func writeJSON(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	_ = json.NewEncoder(w).Encode(value) // fails only when the client has gone
 }
 
 func command(daemon Daemon, w http.ResponseWriter, r *http.Request) {

@@ -19,6 +19,8 @@ import (
 // fakeDaemon takes commands about the connector orders.
 type fakeDaemon chan model.Command
 
+func (fakeDaemon) Kept() []model.Kept { return []model.Kept{{Name: "orders-cdc"}} }
+
 func (fakeDaemon) Report() model.Report {
 	return model.Report{Time: time.Now(), Clusters: []model.ClusterReport{{Name: "shop"}}}
 }

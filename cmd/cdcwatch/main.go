@@ -66,7 +66,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(a.runCommand(), a.checkCommand(), a.statusCommand(), a.preflightCommand(), a.moveCommand(), a.ackCommand())
+	root.AddCommand(a.runCommand(), a.checkCommand(), a.statusCommand(), a.preflightCommand(), a.moveCommand(), a.ackCommand(), a.offsetsCommand())
 	return root
 }
 

@@ -26,12 +26,11 @@ func (a *app) moveCommand() *cobra.Command {
 			"Exit status: 0 moved, 1 not moved, 3 could not ask. With --dry-run: 0 safe, 1 not yet, 2 unsafe.",
 		Args: oneArgument("connector"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			command := model.Command{Kind: model.CommandMove, Name: args[0], Repair: repair, Waive: make([]model.Gate, len(waived))}
-			for i, name := range waived {
-				if err := command.Waive[i].UnmarshalText([]byte(name)); err != nil {
-					return fmt.Errorf("--waive: %w", err)
-				}
+			waive, err := parseGates(waived)
+			if err != nil {
+				return err
 			}
+			command := model.Command{Kind: model.CommandMove, Name: args[0], Repair: repair, Waive: waive}
 			if dryRun {
 				return a.rehearse(cmd.Context(), cmd.OutOrStdout(), command)
 			}
@@ -40,8 +39,22 @@ func (a *app) moveCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only ask the gates")
 	cmd.Flags().BoolVar(&repair, "repair", false, "also rebuild its schema history, which gives its config a new history topic")
-	cmd.Flags().StringSliceVar(&waived, "waive", nil, "pass over this `gate` for this move, at the risk that it names")
+	waiveFlag(cmd, &waived)
 	return cmd
+}
+
+func waiveFlag(cmd *cobra.Command, waived *[]string) {
+	cmd.Flags().StringSliceVar(waived, "waive", nil, "pass over this `gate` for this move, at the risk that it names")
+}
+
+func parseGates(names []string) ([]model.Gate, error) {
+	gates := make([]model.Gate, len(names))
+	for i, name := range names {
+		if err := gates[i].UnmarshalText([]byte(name)); err != nil {
+			return nil, fmt.Errorf("--waive: %w", err)
+		}
+	}
+	return gates, nil
 }
 
 func findConnector(report model.Report, name string) (model.ConnectorReport, error) {

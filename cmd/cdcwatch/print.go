@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"cdcwatch/monitor/model"
@@ -86,13 +87,13 @@ func printReport(out io.Writer, report model.Report, asJSON bool) error {
 	}
 	p.table(hosts)
 	p.line("")
-	connectors := [][]string{{"CONNECTOR", "CLUSTER", "STATE", "READS", "ROLE", "KNOWN BY", "POLICY", "MODE", "MOVE"}}
+	connectors := [][]string{{"CONNECTOR", "CLUSTER", "STATE", "READS", "ROLE", "KNOWN BY", "LAG", "POLICY", "MODE", "MOVE"}}
 	for _, c := range report.Connectors {
 		role := ""
 		if c.Attached != nil {
 			role = string(c.AttachedRole)
 		}
-		connectors = append(connectors, []string{c.Name, c.Cluster, string(c.State), reads(c), role, c.Evidence, string(c.Policy), string(c.Mode), moveState(c)})
+		connectors = append(connectors, []string{c.Name, c.Cluster, string(c.State), reads(c), role, c.Evidence, lag(c.Lag, report.Time), string(c.Policy), string(c.Mode), moveState(c)})
 	}
 	p.table(connectors)
 	p.line("")
@@ -116,6 +117,21 @@ func reads(c model.ConnectorReport) string {
 		return ""
 	}
 	return "(" + string(c.Stream) + ")"
+}
+
+// lag reads "12 txn, 3s (8s ago)".
+func lag(l *model.Lag, now time.Time) string {
+	if l == nil {
+		return ""
+	}
+	var figures []string
+	if l.Transactions != nil {
+		figures = append(figures, fmt.Sprintf("%d txn", *l.Transactions))
+	}
+	if l.Seconds != nil {
+		figures = append(figures, (time.Duration(*l.Seconds) * time.Second).String())
+	}
+	return fmt.Sprintf("%s (%s ago)", cmp.Or(strings.Join(figures, ", "), "unknown"), now.Sub(l.AsOf).Round(time.Second))
 }
 
 // moveState is the step of the move under way, or whether one would be safe.

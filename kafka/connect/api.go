@@ -3,11 +3,11 @@ package connect
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 )
 
 // Connector is one entry of the list. Its config holds passwords in clear.
@@ -136,11 +136,22 @@ func (c *Client) RestartTask(ctx context.Context, name string) error {
 	return c.call(ctx, http.MethodPost, path(name, "/tasks/0/restart"), writeTimeout, nil, nil)
 }
 
-// DialWorker checks that something listens at a worker_id. It sends nothing, so no credential goes there.
-func DialWorker(ctx context.Context, workerID string) error {
-	conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", workerID)
+// Ping checks that a worker answers at its worker_id, whatever it says. No login goes there.
+func (c *Client) Ping(ctx context.Context, workerID string) error {
+	scheme, _, _ := strings.Cut(c.options.URLs[0], ":")
+	ctx, cancel := context.WithTimeout(ctx, memoryTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, (&url.URL{Scheme: scheme, Host: workerID, Path: "/"}).String(), nil)
 	if err != nil {
 		return err
 	}
-	return conn.Close()
+	response, err := c.http.Do(request)
+	if err == nil {
+		return response.Body.Close()
+	}
+	// A failed handshake, or a connection that is closed on us, comes from a worker that runs.
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" || ctx.Err() != nil {
+		return err
+	}
+	return nil
 }

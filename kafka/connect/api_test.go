@@ -2,6 +2,7 @@ package connect
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"cdcwatch/monitor/model"
@@ -46,8 +47,15 @@ func TestReads(t *testing.T) {
 	equal(t, "an answer without offsets", kindOf(err), model.Rejected)
 }
 
-func TestDialWorker(t *testing.T) {
-	alive := start(t, healthy)
-	equal(t, "alive", DialWorker(t.Context(), alive.Listener.Addr().String()), nil)
-	equal(t, "dead", kindOf(DialWorker(t.Context(), dead(t).Listener.Addr().String())), model.Refused)
+func TestPingSendsNoLogin(t *testing.T) {
+	logins := make(chan string, 1)
+	alive := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		logins <- r.Header.Get("Authorization")
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer alive.Close()
+	client := New(Options{URLs: []string{alive.URL}, Authorization: "Bearer secret"})
+	equal(t, "alive", client.Ping(t.Context(), alive.Listener.Addr().String()), nil)
+	equal(t, "login", <-logins, "")
+	equal(t, "dead", kindOf(client.Ping(t.Context(), dead(t).Listener.Addr().String())), model.Refused)
 }

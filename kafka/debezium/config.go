@@ -69,13 +69,15 @@ func (c Config) Describe(override Override) model.Connector {
 		Dials:    model.Endpoint(value("database.hostname", override.Hostname, ""), value("database.port", override.Port, model.DefaultPort)),
 		User:     value("database.user", override.User, ""),
 		ServerID: uint32(serverID), MariaDB: c.Class() == mariaDBClass, Digest: c.digest(),
-		RestDigest: c.RestDigest(), Settings: c.Settings(),
+		RestDigest: c.RestDigest(), Settings: c.Settings(), Public: c.public(),
 
 		Prefix:          c.prefix(),
 		SnapshotMode:    c.Settings().Mode(),
 		ServerHeartbeat: (keepalive * 8 / 10).Truncate(time.Millisecond),
 		StartDelay:      c.milliseconds("snapshot.delay.ms") + c.milliseconds("streaming.delay.ms"),
 		Heartbeats:      cmp.Or(c.get("heartbeat.interval.ms"), "0") != "0",
+		Emits:           c.emits(),
+		Transforms:      c.get("transforms", "topic.naming.strategy", "topic.delimiter") != "",
 		Sources:         c.sourceFilter(),
 		Capture:         c.capture(),
 		IgnoresGTID:     strings.EqualFold(c.get("gtid.ignore.on.recovery"), "true"),
@@ -90,6 +92,25 @@ func (c Config) Describe(override Override) model.Connector {
 	}
 	connector.Hidden = hidden
 	return connector
+}
+
+// emits takes the transforms of Kafka and Debezium to pass on every insert, but for their filters.
+func (c Config) emits() model.Emits {
+	emits := model.EmitsAll
+	skipped := split(strings.ToLower(c.get("skipped.operations")))
+	if slices.Contains(skipped, "u") || slices.Contains(skipped, "d") || strings.EqualFold(c.get("skip.messages.without.change"), "true") {
+		emits = model.EmitsInserts
+	}
+	for _, name := range split(c.get("transforms")) {
+		class := c.get("transforms." + name + ".type")
+		if emits = model.EmitsInserts; strings.Contains(class, "Filter") || !strings.HasPrefix(class, "io.debezium.") && !strings.HasPrefix(class, "org.apache.kafka.") {
+			return model.EmitsUnknown
+		}
+	}
+	if slices.Contains(skipped, "c") || placeholder(c.get("skipped.operations")) || strings.EqualFold(c.get("errors.tolerance"), "all") {
+		return model.EmitsUnknown
+	}
+	return emits
 }
 
 // prefix names the connector's offset. Before 2.0, which its history keys give away, topic.prefix means nothing.

@@ -24,6 +24,16 @@ func secretKey(key string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(key), word) })
 }
 
+func (c Config) public() map[string]string {
+	public := make(map[string]string, len(c))
+	for key, value := range c {
+		if public[key] = withoutEmbeddedSecrets(value); secretKey(key) {
+			public[key] = redacted
+		}
+	}
+	return public
+}
+
 // digest leaves secrets out: it is stored, and a short password could be guessed from it.
 func (c Config) digest() string {
 	hash := sha256.New()

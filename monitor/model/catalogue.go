@@ -18,6 +18,7 @@ const (
 	MHANotWatching      Code = "mha_not_watching"
 	GroupDetached       Code = "group_detached"
 	GroupDrift          Code = "group_drift"
+	WorkerDown          Code = "worker_down"
 	StateUnwritable     Code = "state_unwritable"
 )
 
@@ -32,6 +33,8 @@ const (
 	Detached            Code = "detached"
 	SlowStart           Code = "slow_start"
 	HistoryDamaged      Code = "history_damaged"
+	OffsetLost          Code = "offset_lost"
+	Stalled             Code = "stalled"
 	HistoryRebuilt      Code = "history_rebuilt"
 	SchemaMismatch      Code = "schema_mismatch"
 	WrongValues         Code = "wrong_values"
@@ -51,7 +54,9 @@ const (
 )
 
 // NeedsAck reports whether the finding is about past loss, and stays until someone acknowledges it.
-func (c Code) NeedsAck() bool { return c == PhantomEvents || c == UnsafeReconnect || c == WrongValues }
+func (c Code) NeedsAck() bool {
+	return c == PhantomEvents || c == UnsafeReconnect || c == WrongValues || c == OffsetLost
+}
 
 // Entry describes one code.
 type Entry struct {
@@ -109,6 +114,15 @@ func Catalogue() []Entry {
 		{UnsafeReconnect, Critical, false,
 			"The connector changed host in a way that may have skipped rows.",
 			"Compare Kafka with the database from the offset given, snapshot the tables again if rows are missing, then run cdcwatch ack."},
+		{OffsetLost, Critical, false,
+			"The connector's offset has vanished, has gone back without a move, or lives only in the worker's memory. It blocks moves.",
+			"Do not restart the worker. Run cdcwatch offsets restore, or cdcwatch ack if this was meant."},
+		{Stalled, Critical, false,
+			"The connector is attached and RUNNING, and captured tables have changed on its host, but nothing reaches Kafka.",
+			"Heal mode moves it once that is safe. Otherwise run cdcwatch move. Check the link between the worker and that host."},
+		{WorkerDown, Critical, false,
+			"A Connect worker that has answered before is down or frozen. Connect goes on saying that its tasks are RUNNING, and no move can help them.",
+			"Start the worker. Otherwise Connect gives its tasks to another after scheduled.rebalance.max.delay.ms, 5 minutes by default."},
 		{WrongValues, Critical, false,
 			"The connector emitted rows while a table did not match its schema history, and they have not been sent again.",
 			"Snapshot that table again, then run cdcwatch ack."},

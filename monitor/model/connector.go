@@ -39,6 +39,8 @@ type Connector struct {
 	// Digest changes when the config is edited, and RestDigest when anything but its Settings is.
 	Digest, RestDigest string
 	Settings           HistorySettings
+	// Public is its config without secrets. It is shared, and never changed.
+	Public map[string]string
 
 	Debezium, Connect Version
 
@@ -50,6 +52,9 @@ type Connector struct {
 	StartDelay time.Duration
 	// Heartbeats is set when it writes heartbeat records, which keep its offset fresh.
 	Heartbeats bool
+	Emits      Emits
+	// Transforms is set when records may go to other topics than Debezium names.
+	Transforms bool
 	// Sources is gtid.source.includes or excludes.
 	Sources NameFilter
 	Capture
@@ -140,6 +145,9 @@ const (
 	Stopped State = "STOPPED"
 	Failed  State = "FAILED"
 )
+
+// Worker names a worker of a Connect cluster.
+type Worker struct{ Connect, ID string }
 
 // Status is what Connect says about a connector and its only task.
 type Status struct {

@@ -46,8 +46,10 @@ type Facts struct {
 	// Names is keyed by name and port.
 	Names map[string]Fact[Resolution]
 	// Servers is keyed by IP and port.
-	Servers    map[string]Fact[Server]
-	Catalogs   map[HostID]Fact[Catalog]
+	Servers  map[string]Fact[Server]
+	Catalogs map[HostID]Fact[Catalog]
+	// Writes holds the last search of each host's binlog for changes of captured tables.
+	Writes     map[HostID]Fact[Scan]
 	Connectors []ConnectorFacts
 	// Unlisted names the Connect clusters whose list of connectors is not known.
 	Unlisted map[string]bool

@@ -75,6 +75,7 @@ type ConnectorReport struct {
 	Policy  Attach   `json:"policy,omitempty"`
 	Mode    Mode     `json:"mode"`
 	Offset  string   `json:"offset,omitempty"`
+	Lag     *Lag     `json:"lag,omitempty"`
 	// Gates answer "would a move be safe now?".
 	Gates Verdicts `json:"gates,omitempty"`
 	// Move is the step of the move under way.

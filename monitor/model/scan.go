@@ -38,6 +38,8 @@ type ScanKind string
 const (
 	// ScanShapes lists the captured tables' shapes and DDL, up to the binlog's end.
 	ScanShapes ScanKind = "shapes"
+	// ScanWrites is a short ScanShapes: any change that it finds will do.
+	ScanWrites ScanKind = "writes"
 	// ScanAhead begins at an offset on its own host, and ends at the first transaction that is still to be emitted.
 	ScanAhead ScanKind = "ahead"
 	// ScanSeek ends at the first transaction that has a fingerprint.
@@ -86,6 +88,8 @@ type Run struct {
 	// First and Last are the ends of its first and last transactions, and Began the time of the first.
 	First, Last Mark
 	Began       time.Time
+	// Inserts is set when any of them was inserted.
+	Inserts bool
 }
 
 // DDL is a logged statement that may change a captured table's shape.

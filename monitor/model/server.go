@@ -118,6 +118,8 @@ type Thread struct {
 	User string
 	// Age is right to within a second.
 	Age time.Duration
+	// Sending is set while the server has more for it.
+	Sending bool
 	// ClientID is the client's server id, where the error log tells it.
 	ClientID uint32
 	// Heartbeat is the period that the client asked for, where it can be read.

@@ -50,12 +50,14 @@ func (c *connector) need() string {
 		return ""
 	case status.Failed():
 		return "its task had failed"
-	case !status.Running():
+	case !status.Running() || c.outage() != "":
 		return ""
 	case c.detached():
 		return "it had no dump thread"
 	case c.everyHost(c.placement.Improves):
 		return "it had drifted to " + topology.List(c.answer.Hosts())
+	case c.stalled():
+		return "nothing that it read reached Kafka"
 	case c.mustLeaveShape():
 		return c.misread()[0].String()
 	case c.stream == model.StreamAttached && c.Rewind != nil:

@@ -45,6 +45,9 @@ func (c *connector) advance() {
 				c.Taint = nil
 			}
 		}
+		if !m.Plain {
+			c.Keep.started(m.Target, c.view.Now)
+		}
 		c.Sound = soundness{Mark: m.Target.Mark(), Term: c.view.Term}
 	}
 	if turn.End != nil {
@@ -62,7 +65,9 @@ func (c *connector) advance() {
 func (c *connector) noteRequest(request model.Request) {
 	switch m := c.Move; request.Kind {
 	case model.WriteOffset:
-		c.Anchorage.Written = request.Offset
+		if c.Anchorage.Written = request.Offset; c.Keep.Fate == "" {
+			c.Keep.Offset, c.Keep.ReadAt = request.Offset, c.view.Now
+		}
 		c.note("writing the safe offset", fmt.Sprintf("%s, in place of %s", request.Offset, m.Original))
 	case model.EditConfig:
 		var changes []string

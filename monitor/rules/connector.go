@@ -57,6 +57,8 @@ type ConnectorMemory struct {
 	Taint     *taint          `json:"taint,omitempty"`
 	Unlogged  schema.Unlogged `json:"unlogged,omitempty"`
 
+	Keep keeping `json:"keep,omitzero"`
+
 	Move     *move.Move        `json:"move,omitempty"`
 	Pace     move.Pace         `json:"pace,omitzero"`
 	Order    *order            `json:"order,omitempty"`
@@ -83,6 +85,10 @@ type ConnectorMemory struct {
 	// offsetMoved is when its present offset was first read.
 	offsetSeen  model.Offset
 	offsetMoved time.Time
+	unsent      *unsent
+	// lag is the last figure, and lagRead the time of the last offset that was weighed for one.
+	lag     *model.Lag
+	lagRead time.Time
 }
 
 // connector is one connector at one look.
@@ -151,7 +157,7 @@ func (c *connector) gateCase() gate.Case {
 	status := c.Status.Value
 	gc := gate.Case{
 		View: c.view, Connector: c.ConnectorFacts, Placement: c.placement, Sources: c.sources(),
-		Sound: !c.answer.Detached(), Streamed: c.Streamed, Offset: c.Offset, WorkerSeen: c.WorkerSeen,
+		Sound: !c.answer.Detached(), Streamed: c.Streamed, Offset: c.Offset, Outage: c.outage(), OffsetLost: c.Keep.Lost,
 		StreamingSince: c.answer.Since, Errant: c.memory.Errant, Anchor: c.Anchorage.Anchor, Arrival: c.Anchorage.Arrival,
 		Shapes: c.tables, Comparisons: c.comparisons, Unlogged: c.Unlogged,
 		// A task commits its last offset as it ends.
@@ -179,6 +185,13 @@ func (c *connector) gateCase() gate.Case {
 	}
 	if gc.MayRepair = (ordered || c.Policy.Mode == model.Repair) && !gc.Plain(); asked != nil {
 		gc.Waive = asked.Waive
+	}
+	if asked != nil && asked.Restore || c.Move != nil && c.Move.Restore {
+		if gc.OffsetLost, gc.Offset.Value = "", c.Keep.Offset; c.Rewind != nil {
+			gc.Offset.Value = *c.Rewind
+		}
+		// Whatever the task reads now is given up.
+		gc.Sound = false
 	}
 	return gc
 }
@@ -229,20 +242,14 @@ func (c *connector) poll() {
 	if len(c.scans) > 0 {
 		c.Requests = append(c.Requests, model.Request{Kind: model.ScanBinlogs, Connector: c.ID, Scans: c.scans})
 	}
-	worker := c.Status.Value.Worker
-	if c.Worker.Known() {
-		c.WorkerSeen = c.Worker.Value
-	}
-	if worker != "" && (c.Worker.Value != worker || c.stream == model.StreamDetached && now.Sub(c.Worker.At) >= time.Second) {
-		c.request(model.ProbeWorker)
-	}
+	c.watchWorker()
 }
 
 func (c *connector) report() model.ConnectorReport {
 	report := model.ConnectorReport{
 		ID: c.ID, Name: c.Name, Cluster: c.view.Policy.Name, AttachedRole: model.RoleUnknown,
 		State: "UNKNOWN", Stream: c.stream, Dials: c.Dials, Landing: topology.Addresses(c.placement.Lead.Hosts),
-		Policy: c.placement.Policy, Mode: c.Policy.Mode, Gates: c.verdicts, LastMove: c.LastMove,
+		Policy: c.placement.Policy, Mode: c.Policy.Mode, Gates: c.verdicts, LastMove: c.LastMove, Lag: c.lag,
 		Candidates: topology.Addresses(c.answer.Candidates),
 	}
 	if c.Status.Known() {

@@ -27,6 +27,8 @@ type Memory struct {
 	Connectors map[model.ConnectorID]*ConnectorMemory `json:"connectors"`
 	Errant     model.GTIDSet                          `json:"errant,omitzero"`
 	Ledger     ledger.Ledger                          `json:"ledger"`
+
+	windows map[model.HostID]window
 }
 
 // Decision is the outcome of one look.
@@ -39,6 +41,11 @@ type Decision struct {
 	Subjects map[string]model.ConnectorID
 	// Requests that write may be sent only once memory is stored.
 	Requests []model.Request
+	// Searches are the binlog reads whose answers come back in Facts.Writes.
+	Searches []model.ScanQuery
+	Kept     []model.Kept
+	// DeadWorkers get one finding each from their Connect cluster, however many MySQL clusters they serve.
+	DeadWorkers []model.Worker
 	// Notes are for the log only.
 	Notes []Note
 	// Store is set when memory has changed in a way that must not be lost.
@@ -67,6 +74,8 @@ type look struct {
 	byID       map[model.ConnectorID]*connector
 	// unlisted counts the replicas that are connected and not known.
 	unlisted int
+	// asked holds the workers whose turn at this look has been taken.
+	asked    map[model.Worker]bool
 	byUser   map[string][]*connector
 	sessions map[account][]model.Session
 	findings []model.Finding
@@ -82,7 +91,7 @@ type account struct {
 // Decide interprets one look at a cluster. It updates memory in place.
 func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now time.Time) Decision {
 	view := topology.Observe(&memory.Topology, facts, policy, now)
-	l := &look{memory: memory, facts: facts, view: view, findings: view.Findings, events: view.Events}
+	l := &look{memory: memory, facts: facts, view: view, asked: map[model.Worker]bool{}, findings: view.Findings, events: view.Events}
 	l.tables = schema.Observe(&memory.Schema, view, facts.Catalogs)
 	l.noteErrant()
 	l.gather()
@@ -98,6 +107,7 @@ func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now t
 		c.act()
 		c.warn()
 		c.poll()
+		c.measureLag()
 		l.Connectors = append(l.Connectors, c.report())
 	}
 	l.forgetAbsent()
@@ -132,6 +142,9 @@ func (l *look) gather() {
 				memory.Dormant = l.view.Now // it has just been created
 			}
 			l.memory.Connectors[facts.ID] = memory
+		}
+		if memory.Keep.Gone {
+			memory.Dormant = l.view.Now
 		}
 		memory.Subject, memory.Absent = facts.Name, time.Time{}
 		c := &connector{look: l, ConnectorFacts: facts, ConnectorMemory: memory}
@@ -173,7 +186,7 @@ func (l *look) forgetAbsent() {
 		l.findings = append(l.findings, memory.pastLoss()...)
 		connect, _ := id.Split()
 		l.view.Track(&memory.Absent, !l.facts.Unlisted[connect])
-		if !l.view.Lasted(memory.Absent, goneAfter) {
+		if memory.Keep.Unlisted = memory.Keep.Unlisted && memory.Absent.IsZero(); !l.view.Lasted(memory.Absent, goneAfter) {
 			continue
 		}
 		if memory.Move != nil {
@@ -181,7 +194,11 @@ func (l *look) forgetAbsent() {
 			memory.Move = nil
 		}
 		l.memory.Attach.Forget(id)
-		if len(memory.pastLoss()) == 0 {
+		if memory.Keep.Gone = true; len(memory.pastLoss()) > 0 {
+			continue
+		}
+		// Its offset and config outlast it: Connect may have lost it, unasked.
+		if *memory = (ConnectorMemory{Subject: memory.Subject, Absent: memory.Absent, Keep: memory.Keep}); !memory.Keep.Offset.Exists() || l.view.Lasted(memory.Absent, keepGone) {
 			delete(l.memory.Connectors, id)
 		}
 	}
@@ -190,7 +207,12 @@ func (l *look) forgetAbsent() {
 func (l *look) tell() {
 	l.Subjects = make(map[string]model.ConnectorID, len(l.memory.Connectors))
 	for id, memory := range l.memory.Connectors {
-		l.Subjects[memory.Subject] = id
+		if l.byID[id] != nil || !memory.Keep.Gone || len(memory.pastLoss()) > 0 {
+			l.Subjects[memory.Subject] = id
+		}
+		if memory.Keep.ID != "" {
+			l.Kept = append(l.Kept, memory.Keep.Kept)
+		}
 	}
 	for _, list := range [][]model.Finding{l.findings, l.events} {
 		for i := range list {
@@ -209,7 +231,7 @@ func (l *look) unproved(f model.Finding) bool {
 	id, isConnector := l.Subjects[f.Subject]
 	c := l.byID[id]
 	switch f.Code {
-	case model.PhantomEvents, model.UnsafeReconnect, model.WrongValues, model.StateUnwritable:
+	case model.PhantomEvents, model.UnsafeReconnect, model.WrongValues, model.OffsetLost, model.StateUnwritable:
 		return false
 	case model.SplitBrain, model.NameMismatch, model.MHANotWatching:
 		return l.view.Primary == nil
@@ -221,6 +243,8 @@ func (l *look) unproved(f model.Finding) bool {
 		return isConnector && (c == nil || !c.HistoryState.Known())
 	case model.SchemaMismatch:
 		return isConnector && (c == nil || l.view.Blind || len(c.shapes.doubted) > 0 && (!c.History.Known() || !l.view.Lasted(c.doubtedSince, waitPatience)))
+	case model.Stalled:
+		return isConnector && (c == nil || c.inDoubt() || c.stream == model.StreamAttached && !c.progress().After(f.Since))
 	case model.Drift, model.Detached, model.TaskFailed, model.SourceStale:
 		return isConnector && (c == nil || c.inDoubt())
 	}

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -35,12 +36,17 @@ func Match(dials string, answer model.Resolution, territories []Territory) (clus
 }
 
 // DecideConnect reports on a Connect cluster itself, and on its connectors that belong to no MySQL cluster.
-func DecideConnect(memory *ledger.Ledger, name string, fault *model.Fault, unmatched []model.ConnectorFacts, oneLook bool, now time.Time) (d Decision) {
+func DecideConnect(memory *ledger.Ledger, name string, fault *model.Fault, unmatched []model.ConnectorFacts, deadWorkers map[string]int, oneLook bool, now time.Time) (d Decision) {
 	// Hosts are learned within a few looks, and a worker's restart takes a few seconds.
 	const patience = 3 * time.Second
 	var findings []model.Finding
 	if fault != nil {
 		findings = append(findings, model.CannotObserve.About(name, "no Connect worker answers: %s", fault).After(patience))
+	}
+	for _, worker := range slices.Sorted(maps.Keys(deadWorkers)) {
+		if fault == nil {
+			findings = append(findings, model.WorkerDown.About(name+"/"+worker, "the worker %s does not answer, and Connect still shows %d watched connectors as RUNNING there", worker, deadWorkers[worker]).After(patience))
+		}
 	}
 	for _, c := range unmatched {
 		finding := model.UnmatchedConnector.About(c.Name, "it dials %s, which belongs to no configured cluster", c.Dials).After(patience)

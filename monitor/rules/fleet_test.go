@@ -39,7 +39,7 @@ func TestConnectorsThatAreNotWatchedAreReported(t *testing.T) {
 		{Connector: model.Connector{Name: "hidden", Hidden: []string{"database.hostname"}}},
 	}
 	var got []string
-	for _, f := range rules.DecideConnect(new(ledger.Ledger), "main", timeout(), unmatched, true, time.Unix(1, 0)).Findings {
+	for _, f := range rules.DecideConnect(new(ledger.Ledger), "main", timeout(), unmatched, nil, true, time.Unix(1, 0)).Findings {
 		got = append(got, f.Key())
 	}
 	if want := []string{"unmatched_connector elsewhere", "config_placeholder hidden", "cannot_observe main"}; !slices.Equal(got, want) {

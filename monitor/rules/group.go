@@ -36,7 +36,7 @@ func (l *look) weighGroup(g *attach.Group) {
 		l.view.Track(&c.suspectSince, slices.Contains(suspects, c.ID))
 	}
 	// Each proved connector that leaves shrinks the group, so those go first.
-	if slices.ContainsFunc(members, func(c *connector) bool { return c.Move != nil || c.stream == model.StreamStarting }) {
+	if slices.ContainsFunc(members, func(c *connector) bool { return c.Move != nil || c.stream == model.StreamStarting || c.outage() != "" }) {
 		return
 	}
 	if len(suspects) == 0 {

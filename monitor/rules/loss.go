@@ -117,6 +117,9 @@ func (m *ConnectorMemory) pastLoss() (findings []model.Finding) {
 		finding.Episode = m.PhantomEpisodes
 		findings = append(findings, finding)
 	}
+	if m.Keep.Fate != "" {
+		findings = append(findings, m.Keep.finding(m.Subject))
+	}
 	if m.Skipped != "" {
 		finding := model.UnsafeReconnect.About(m.Subject, "%s", m.Skipped).Then("Snapshot its tables again. Then run: " + ack)
 		if m.Rewind != nil {
@@ -129,7 +132,7 @@ func (m *ConnectorMemory) pastLoss() (findings []model.Finding) {
 
 // danger says why the connector is losing rows now, or will when Debezium reconnects.
 func (c *connector) danger(gc gate.Case) (model.Verdict, bool) {
-	if !c.Status.Known() || !c.Status.Value.Running() {
+	if !c.Status.Known() || !c.Status.Value.Running() || c.outage() != "" {
 		return model.Verdict{}, false
 	}
 	if verdict, drops := gc.SourceFilter().Waive(c.Pace.Waived).Loss(); drops && c.Streamed {
@@ -141,7 +144,7 @@ func (c *connector) danger(gc gate.Case) (model.Verdict, bool) {
 	if h := c.answer.Host; h != nil && h.ID == c.Unfit {
 		return gc.Arrived(h)
 	}
-	if c.stream == model.StreamDetached && c.Streamed {
+	if c.stream == model.StreamDetached && c.Streamed && !c.workerPending() {
 		return gc.Reconnect()
 	}
 	// Its host is not known, but an offset inside a transaction that died shows that it was the dead one.

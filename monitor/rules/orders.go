@@ -12,9 +12,10 @@ const orderPatience = 45 * time.Second
 
 // order is a move that an operator has asked for, and that has yet to begin.
 type order struct {
-	At     time.Time    `json:"at"`
-	Waive  []model.Gate `json:"waive,omitempty"`
-	Repair bool         `json:"repair,omitempty"`
+	At      time.Time    `json:"at"`
+	Waive   []model.Gate `json:"waive,omitempty"`
+	Repair  bool         `json:"repair,omitempty"`
+	Restore bool         `json:"restore,omitempty"`
 }
 
 const orderedRepair = "an operator asked"
@@ -29,16 +30,20 @@ func (l *look) obey(command model.Command) {
 	switch {
 	case command.Kind == model.CommandAck:
 		memory.Acknowledged, memory.PhantomEpisodes, memory.Skipped, memory.Rewind = memory.Phantom, 0, "", nil
+		memory.Keep.accept()
 		if memory.Overrun = ""; memory.Taint != nil {
 			memory.Taint, memory.Sound = nil, soundness{}
 		}
 	case memory.Move != nil:
 		memory.Move.Waive = append(memory.Move.Waive, command.Waive...)
+		if command.Restore {
+			memory.Move.RestoreFrom(memory.Keep.Offset)
+		}
 		if m := memory.Move; command.Repair && !m.Plain {
 			m.Rebuild, m.Ordered, m.Runs, m.Exhausted = orderedRepair, true, 0, ""
 		}
 	default:
-		memory.Order = &order{At: l.view.Now, Waive: command.Waive, Repair: command.Repair}
+		memory.Order = &order{At: l.view.Now, Waive: command.Waive, Repair: command.Repair, Restore: command.Restore}
 	}
 }
 
@@ -52,6 +57,8 @@ func (c *connector) planOrder(gc gate.Case) {
 	switch status := c.Status.Value; {
 	case status.Connector == model.Paused:
 		refusal = "it is paused; resume it first, or stop it"
+	case c.Order.Restore && gc.Plain():
+		refusal = "its offset cannot be written from here; give it the one that cdcwatch offsets export prints"
 	case status.Idle() && gc.Plain():
 		refusal = "it is stopped, and must be resumed where its state is managed"
 	case c.facts.StoreFault != nil:
@@ -61,8 +68,11 @@ func (c *connector) planOrder(gc gate.Case) {
 	case expired:
 		refusal = "the request was not carried out in time"
 	case !blocked && !c.facts.Draining && (status.Halted() || !status.Idle()) && c.readyToBegin(gc):
-		c.Order = nil
 		c.begin(gc, "an operator asked")
+		if c.Order.Restore {
+			c.Move.RestoreFrom(gc.Offset.Value)
+		}
+		c.Order = nil
 	}
 	if refusal != "" {
 		c.Order, c.Store = nil, true

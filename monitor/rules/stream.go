@@ -27,7 +27,8 @@ func (c *connector) observe() {
 	if c.Status.Known() && c.state != status.Summary() {
 		c.state, c.changed = status.Summary(), c.Status.At
 	}
-	if c.Status.Known() && !status.Running() {
+	// After an outage the worker starts the task again by itself.
+	if last := c.view.Hosts[c.Host]; c.Status.Known() && !status.Running() || c.outage() != "" && (last == nil || !last.Down) {
 		c.Dormant = c.view.Now
 	}
 	if c.answer.Host != nil {
@@ -36,6 +37,7 @@ func (c *connector) observe() {
 		c.Host, c.Streamed = c.answer.Last.ID, true
 	}
 	c.anchor()
+	c.keep()
 	c.compareShapes()
 	c.view.Track(&c.doubtedSince, len(c.shapes.doubted) > 0)
 	c.placement.Outdated = c.outdated()
@@ -53,6 +55,7 @@ func (c *connector) observe() {
 	c.view.Track(&c.Lost, c.stream == model.StreamDetached)
 	c.checkArrival()
 	c.checkOffset()
+	c.watchDelivery()
 	if c.Move == nil {
 		c.reportStream()
 	}
@@ -127,7 +130,7 @@ func (c *connector) classify() model.Stream {
 		return model.StreamUnknown
 	case !c.Status.Value.Running() || c.SnapshotMode == "initial_only":
 		return model.StreamNone
-	case !c.answer.Detached():
+	case !c.answer.Detached() || c.outage() != "":
 		return model.StreamUnknown
 	case last != nil && last.Down && c.Dormant.IsZero():
 		return model.StreamDetached
@@ -153,4 +156,6 @@ func (c *connector) lostPatience() time.Duration {
 	return restartGap
 }
 
-func (c *connector) detached() bool { return c.view.Lasted(c.Lost, c.lostPatience()) }
+func (c *connector) detached() bool {
+	return c.view.Lasted(c.Lost, c.lostPatience()) && (!c.workerPending() || c.view.Policy.OneLook)
+}

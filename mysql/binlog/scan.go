@@ -22,8 +22,11 @@ type limits struct {
 
 // limitsOf gives less to the scans that only save repeats, as a stopped connector waits for them.
 func limitsOf(kind model.ScanKind) limits {
-	if kind == model.ScanShapes {
+	switch kind {
+	case model.ScanShapes:
 		return limits{4 << 30, time.Minute}
+	case model.ScanWrites:
+		return limits{32 << 20, 5 * time.Second}
 	}
 	return limits{1 << 30, 5 * time.Second}
 }

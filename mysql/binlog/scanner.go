@@ -209,10 +209,11 @@ func (s *scanner) takeStatement(statement, database string) {
 
 func (s *scanner) takeRows(event *replication.RowsEvent, rows []byte) {
 	t := s.sign()
-	if s.Query.Kind != model.ScanShapes {
+	if s.Query.Kind == model.ScanAhead || s.Query.Kind == model.ScanSeek {
 		t.print.Write(rows)
 	}
 	if r := s.runOf(event.Table); r != nil {
+		r.Inserts = r.Inserts || event.Type() == replication.EnumRowsEventTypeInsert
 		t.takeCaptured(r, s.Query, func() (uint64, error) {
 			err := event.DecodeData(0, rows)
 			if event.ColumnBitmap2 != nil { // an update has two images of each

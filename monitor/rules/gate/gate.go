@@ -32,9 +32,9 @@ type Case struct {
 	Final  bool
 	// Halted is when a move read that final offset. The schema history cannot have changed since.
 	Halted time.Time
-	// WorkerSeen is the last worker that a dial has reached.
-	WorkerSeen string
-	Waive      []model.Gate
+	// Outage says which broker or worker is down, and OffsetLost what has become of Connect's copy of the offset.
+	Outage, OffsetLost string
+	Waive              []model.Gate
 
 	// Anchor is the last offset whose host is known, and Arrival is when the connector came to its host.
 	Anchor  model.Offset

@@ -56,19 +56,16 @@ func candidate(h *topology.Host) model.Verdict {
 }
 
 // worker takes an answer about offsets as proof that Connect and its broker work: it passes
-// through the same queue as a stop. A worker_id that never answered proves nothing, since
-// it may be an address that only the other workers can reach.
+// through the same queue as a stop.
 func (c Case) worker() model.Verdict {
 	connector := c.Connector
 	switch {
+	case c.Outage != "":
+		return wait(c.Outage, "Bring that back first: no move can help until then.")
 	case !connector.Status.Known():
 		return unknown("Connect gives no status: "+connector.Status.Why(), OffsetAccess(connector))
 	case connector.Offset.Fault != nil && connector.Offset.Fault.Kind != model.Rejected:
 		return unknown("Connect does not answer for the connector's offset: "+connector.Offset.Why(), "Check the Connect workers and their Kafka brokers.")
-	case !c.Final && connector.Worker.Fault != nil && connector.Worker.Fault.Kind == model.Refused &&
-		c.WorkerSeen == connector.Status.Value.Worker && c.WorkerSeen == connector.Worker.Value:
-		return wait(fmt.Sprintf("the task's worker %s is down, although Connect still shows the task there", c.WorkerSeen),
-			"Start the worker. Otherwise Connect reassigns the task after scheduled.rebalance.max.delay.ms.")
 	}
 	return pass()
 }
@@ -85,6 +82,8 @@ func (c Case) offset() model.Verdict {
 	switch {
 	case c.Connector.Connect.Before(3, 5):
 		return unknown(fmt.Sprintf("Connect %s has no API for offsets", c.Connector.Connect), "Upgrade Connect to 3.6 or later.")
+	case c.OffsetLost != "":
+		return refuse(c.OffsetLost, "Do not restart the worker. Run: cdcwatch offsets restore "+model.ShellWord(c.Connector.Name))
 	case !c.Offset.Known():
 		return unknown("the offset cannot be read: "+c.Offset.Why(), OffsetAccess(c.Connector))
 	case !c.Offset.Value.Exists() && c.Final:

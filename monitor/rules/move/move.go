@@ -47,10 +47,12 @@ type Move struct {
 
 	// Original is the offset that the stop committed, read at ReadAt. Every
 	// offset that is written is computed from it, or from Rewind, never from another.
-	Original model.Offset   `json:"original,omitzero"`
-	ReadAt   time.Time      `json:"read_at,omitzero"`
-	Rewind   *model.Offset  `json:"rewind,omitempty"`
-	Written  []model.Offset `json:"written,omitempty"`
+	Original model.Offset  `json:"original,omitzero"`
+	ReadAt   time.Time     `json:"read_at,omitzero"`
+	Rewind   *model.Offset `json:"rewind,omitempty"`
+	// Restore is set when Connect's own copy of the offset is not to be relied on, so one is written in any case.
+	Restore bool           `json:"restore,omitempty"`
+	Written []model.Offset `json:"written,omitempty"`
 
 	Call call `json:"call,omitzero"`
 	// StopUnanswered is set when a stop that got no answer may yet take effect.
@@ -178,6 +180,15 @@ func Begin(c gate.Case, reason string, rewind *model.Offset) *Move {
 		m.Step, m.Plain, m.Rewind = Restarting, true, nil
 	}
 	return m
+}
+
+// RestoreFrom has a move that has yet to resume the connector start it from that offset.
+func (m *Move) RestoreFrom(offset model.Offset) {
+	if m.Stopped() && offset.Exists() {
+		if m.Restore = true; m.Rewind == nil {
+			m.Rewind = &offset
+		}
+	}
 }
 
 // Stopped reports whether the connector is, or is about to be, stopped by this move.

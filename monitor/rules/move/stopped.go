@@ -118,7 +118,7 @@ func (t *turn) follow(plan gate.Plan, stored model.Offset) {
 	case t.Repair != nil && (t.Held != nil && len(plan.Scans) == 0 || t.Held == nil && (plan.Repair == "" || plan.CatchUp != t.Repair.CatchUp)):
 		t.restore()
 	case t.Held != nil:
-	case target.Exists() && !stored.Same(target):
+	case target.Exists() && (!stored.Same(target) || t.Restore && t.Call.Kind != model.Resume && t.Call.Kind != model.EditConfig && !t.Call.accepted(model.WriteOffset)):
 		if t.send(Writing, model.Request{Kind: model.WriteOffset, Offset: target}) && !slices.ContainsFunc(t.Written, target.Same) {
 			t.Written = append(t.Written, target)
 		}

@@ -1,0 +1,57 @@
+package rules
+
+import (
+	"time"
+
+	"cdcwatch/monitor/model"
+)
+
+// workerEvery paces the question to each worker while its tasks look well: a dump thread can outlive its client.
+const workerEvery = 5 * time.Second
+
+// workerDown reports that the task's worker has answered before and no longer does. A worker_id that
+// never answered proves nothing: it may be an address that only the other workers can reach.
+func (c *connector) workerDown() bool {
+	worker := c.Status.Value.Worker
+	return worker != "" && c.Status.Value.Running() && c.Worker.Fault != nil && c.Worker.Value == worker && c.WorkerSeen == worker
+}
+
+// outage names what keeps the task from running, where that has a finding of its own and no move can help.
+func (c *connector) outage() string {
+	switch {
+	case c.Delivery.Value.Outage != "":
+		return c.Delivery.Value.Outage
+	case c.workerDown():
+		return "the task's worker " + c.WorkerSeen + " is down, although Connect still shows the task there"
+	case c.Keep.Unlisted:
+		return "Kafka has lost Connect's own records, so the worker runs no task"
+	}
+	return ""
+}
+
+// workerPending reports that it is too early to tell a lost stream from a lost worker.
+func (c *connector) workerPending() bool {
+	last := c.view.Hosts[c.Host]
+	return c.WorkerSeen != "" && c.WorkerSeen == c.Status.Value.Worker && c.Worker.At.Before(c.Lost) && (last == nil || !last.Down)
+}
+
+func (c *connector) watchWorker() {
+	worker := c.Status.Value.Worker
+	if c.Worker.Known() {
+		c.WorkerSeen = c.Worker.Value
+	}
+	if worker == "" {
+		return
+	}
+	connect, _ := c.ID.Split()
+	key := model.Worker{Connect: connect, ID: worker}
+	if c.workerDown() {
+		c.DeadWorkers = append(c.DeadWorkers, key)
+	}
+	age := c.view.Now.Sub(c.Worker.Arrived())
+	troubled := c.stream == model.StreamDetached || c.workerDown()
+	if c.Worker.Value != worker || troubled && (age >= time.Second || c.workerPending()) || !c.asked[key] && age >= workerEvery && c.WorkerSeen == worker {
+		c.request(model.ProbeWorker)
+	}
+	c.asked[key] = true
+}
