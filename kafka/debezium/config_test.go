@@ -64,6 +64,7 @@ func TestDescribe(t *testing.T) {
 	} {
 		got := c.config.Describe(Override{})
 		got.Digest, got.RestDigest, got.CaptureKey = "", "", ""
+		got.Public = nil
 		equal(t, name, got, c.want)
 	}
 }
@@ -72,6 +73,7 @@ func TestPlaceholders(t *testing.T) {
 	config := Config{"database.hostname": "${file:/hunter2:host}.internal", "database.port": "${env:PORT}", "database.user": "${env:USER}"}
 	got := config.Describe(Override{})
 	equal(t, "hidden", got.Hidden, []string{"database.hostname", "database.port", "database.user"})
+	got.Public = nil // only an export shows it
 	equal(t, "shows the placeholder", strings.Contains(fmt.Sprint(got), "hunter2"), false)
 	got = config.Describe(Override{Hostname: "db", Port: "3307", User: "dbz"})
 	equal(t, "overridden", []any{got.Dials, got.User, len(got.Hidden)}, []any{"db:3307", "dbz", 0})
@@ -121,5 +123,32 @@ func TestFilters(t *testing.T) {
 			}
 		}
 		equal(t, name, got, c.want)
+	}
+}
+
+func TestPublicConfigHoldsNoSecret(t *testing.T) {
+	config := Config{
+		"database.password": "hunter2", "database.url": "jdbc:mysql://dbz:hunter2@db/?password=hunter2", "database.user": "dbz",
+		"schema.history.internal.producer.sasl.jaas.config": `Module required password="hunter2";`,
+	}
+	public := config.Describe(Override{}).Public
+	equal(t, "shows the secret", strings.Contains(fmt.Sprint(public), "hunter2"), false)
+	equal(t, "keeps the rest", []any{len(public), public["database.user"]}, []any{len(config), "dbz"})
+}
+
+func TestWhichChangesMakeRecords(t *testing.T) {
+	transform := func(class string) Config { return Config{"transforms": "a", "transforms.a.type": class} }
+	for i, c := range []struct {
+		config Config
+		want   model.Emits
+	}{
+		{Config{"skipped.operations": "t"}, model.EmitsAll},
+		{Config{"skipped.operations": "t, D"}, model.EmitsInserts},
+		{Config{"skipped.operations": "c"}, model.EmitsUnknown},
+		{transform("io.debezium.transforms.ExtractNewRecordState"), model.EmitsInserts},
+		{transform("org.apache.kafka.connect.transforms.Filter"), model.EmitsUnknown},
+		{transform("com.example.Own"), model.EmitsUnknown},
+	} {
+		equal(t, fmt.Sprint(i, c.config), c.config.Describe(Override{}).Emits, c.want)
 	}
 }

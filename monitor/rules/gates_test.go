@@ -115,8 +115,8 @@ func settingGates() map[model.Gate][]gateCase {
 		model.GateOffset: {
 			{"forbidden", func(w *world, _ *connector) { w.worker.offsetFault = forbidden() }, model.Unknown, "forbidden"},
 			{"Connect 3.4", connect(3, 4), model.Unknown, "3.4"},
-			{"none yet", config(func(c *connector) { c.committed = model.Offset{} }), model.Pass, ""},
-			{"none at all", config(func(c *connector) { c.stop(); c.committed = model.Offset{} }), model.Refuse, "no stored offset"},
+			{"none yet", config(func(c *connector) { c.committed = model.Offset{}; c.w.forget() }), model.Pass, ""},
+			{"none at all", config(func(c *connector) { c.stop(); c.committed = model.Offset{}; c.w.forget() }), model.Refuse, "no stored offset"},
 		},
 		model.GateSnapshot: {
 			{"full", config(func(c *connector) { c.committed.InSnapshot = true }), model.Wait, "snapshot"},

@@ -29,6 +29,8 @@ func TestLateCommitOfAnAbandonedTaskIsNobodysEdit(t *testing.T) {
 	w, c := watched(t, model.Heal, masterName)
 	c.committed = model.Offset{}
 	c.flushed = w.now
+	w.forget()
+	w.run(2 * time.Second)
 	last := abandoned(w, c, nil)
 	w.failOver(w.b)
 	w.within(10*time.Second, "it is stopped", func() bool { return c.status.Halted() })

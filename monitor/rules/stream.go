@@ -42,7 +42,7 @@ func (c *connector) observe() {
 	c.view.Track(&c.doubtedSince, len(c.shapes.doubted) > 0)
 	c.placement.Outdated = c.outdated()
 	c.followValues()
-	c.view.Track(&c.Threadless, status.Running() && c.answer.Detached())
+	c.view.Track(&c.Threadless, status.Running() && c.answer.Detached() && c.outage() == "")
 	if c.stream = c.classify(); c.stream == model.StreamSnapshot {
 		c.Threadless = c.view.Now
 	}

@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -125,14 +126,15 @@ func TestDeadWorkerIsNamedAndNotFought(t *testing.T) {
 	w.worker.dead = true
 	c.hangUp()
 	c.session = session{}
-	w.awaitFinding(20*time.Second, model.RestartBlocked, workerID)
+	w.within(10*time.Second, "the worker is found dead", func() bool {
+		return slices.Contains(w.daemon.decision.DeadWorkers, model.Worker{Connect: "main", ID: workerID})
+	})
 	w.run(time.Minute)
 	w.wantWrites()
 	w.worker.dead = false
 	c.restart()
 	w.awaitHealed(10*time.Second, c, w.a)
-	w.wantTold(0, model.RestartFailed)
-	w.wantCalm()
+	w.wantOnlyAlarms()
 }
 
 func TestWorkerThatNeverAnsweredBlocksNothing(t *testing.T) {

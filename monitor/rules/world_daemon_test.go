@@ -34,6 +34,7 @@ type daemon struct {
 	memory      rules.Memory
 	facts       map[model.ConnectorID]*model.ConnectorFacts
 	cataloguers map[*host]*cataloguer
+	writes      map[model.HostID]model.Fact[model.Scan]
 	listed      time.Time
 	saved       time.Time
 	storeFault  *model.Fault
@@ -44,13 +45,19 @@ type daemon struct {
 
 // startDaemon replaces any running daemon as kill -9 does: only what was stored survives.
 func (w *world) startDaemon() {
-	w.daemon = &daemon{w: w, facts: map[model.ConnectorID]*model.ConnectorFacts{}, cataloguers: map[*host]*cataloguer{}}
+	w.daemon = &daemon{w: w, facts: map[model.ConnectorID]*model.ConnectorFacts{}, cataloguers: map[*host]*cataloguer{}, writes: map[model.HostID]model.Fact[model.Scan]{}}
 	w.tell("cdcwatch starts")
 	if w.journal.stored != nil {
 		if err := json.Unmarshal(w.journal.stored, &w.daemon.memory); err != nil {
 			w.t.Fatal(err)
 		}
 	}
+}
+
+// forget starts a cdcwatch that has never run.
+func (w *world) forget() {
+	w.journal.stored = nil
+	w.startDaemon()
 }
 
 func (w *world) tell(format string, args ...any) {
@@ -85,6 +92,9 @@ func (d *daemon) step() {
 			d.send(request)
 		}
 	}
+	for _, query := range d.decision.Searches {
+		d.search(query)
+	}
 	d.refreshCatalogs()
 }
 
@@ -103,7 +113,7 @@ func (d *daemon) look() model.Facts {
 	w, at := d.w, d.w.now.Add(instant)
 	facts := model.Facts{
 		Names: map[string]model.Fact[model.Resolution]{}, Servers: map[string]model.Fact[model.Server]{},
-		Commands: d.commands, StoreFault: d.storeFault, Draining: d.draining, Catalogs: d.catalogs(),
+		Commands: d.commands, StoreFault: d.storeFault, Draining: d.draining, Catalogs: d.catalogs(), Writes: d.writes,
 	}
 	for _, name := range slices.Concat(w.policy.Names(), w.policy.Hosts, slices.Collect(maps.Keys(d.memory.Topology.Addresses))) {
 		d.follow(name, facts, at)
@@ -127,6 +137,7 @@ func (d *daemon) look() model.Facts {
 			}
 		}
 		if known := d.facts[c.ID]; known != nil {
+			known.Delivery = w.delivery(c)
 			facts.Connectors = append(facts.Connectors, *known)
 		}
 	}

@@ -47,6 +47,9 @@ type world struct {
 
 	worker     worker
 	connectors []*connector
+	// brokers is nil while cdcwatch cannot see Kafka.
+	brokers     *brokers
+	updatesOnly bool
 
 	mode    model.Mode
 	policy  model.ClusterPolicy

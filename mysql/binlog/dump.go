@@ -90,7 +90,9 @@ func (d *dump) begin(from model.Mark) error {
 	identity, settings := "@@global.server_uuid", "SET @master_binlog_checksum='NONE', @source_binlog_checksum='NONE'"
 	if strings.Contains(d.conn.GetServerVersion(), "MariaDB") {
 		d.flavor, identity = mysql.MariaDBFlavor, "CAST(@@global.server_id AS CHAR)"
-		settings += fmt.Sprintf(", @mariadb_slave_capability=4, @slave_connect_state='%s'", from.Executed.AsOffset())
+		if settings += ", @mariadb_slave_capability=4"; !from.Executed.Empty() {
+			settings += fmt.Sprintf(", @slave_connect_state='%s'", from.Executed.AsOffset())
+		}
 	}
 	// A virtual IP may have moved, and another host would take the bytes at that position for an event.
 	answer, err := d.conn.Execute("SELECT " + identity)
