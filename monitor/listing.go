@@ -41,6 +41,7 @@ type connectCluster struct {
 	settings configs.Connect
 	client   *connect.Client
 	kafka    broker.Access
+	watch    *kafkaWatch
 
 	offsetReaders, topicReaders slots
 	// edited asks for a listing at once.
@@ -63,6 +64,8 @@ type listing struct {
 	fault           *model.Fault
 	byName          map[string]*entry
 	byCluster       map[string][]*entry
+	// kafkaCluster is the id of the Kafka cluster that the workers use.
+	kafkaCluster string
 }
 
 // entry is one listed connector. It is not changed once published.
@@ -70,6 +73,7 @@ type entry struct {
 	connect *connectCluster
 	cluster string
 	config  debezium.Config
+	naming  model.TopicNaming
 	model.Connector
 	policy model.ConnectorPolicy
 	status model.Status
@@ -88,6 +92,7 @@ func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, e
 		return nil, fmt.Errorf("connect %s: kafka: %w", settings.Name, err)
 	}
 	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, offsetReaders: make(slots, readers), topicReaders: make(slots, readers), edited: make(chan struct{}, 1)}
+	c.watch = newKafkaWatch(c)
 	c.listing.Store(&listing{})
 	return c, nil
 }
@@ -127,6 +132,7 @@ func (c *connectCluster) list(ctx context.Context) {
 		next.byName = c.describe(connectors, last)
 		next.byCluster = c.match(ctx, next.byName)
 	}
+	next.kafkaCluster = c.versions.KafkaCluster
 	c.listing.Store(next)
 
 	var unmatched []model.ConnectorFacts
@@ -180,7 +186,7 @@ func (c *connectCluster) describe(connectors map[string]connect.Connector, last 
 			e = *before
 		} else if override := c.monitor.config.OverrideFor(name); config.Class() != "" && !*override.Ignore {
 			e = entry{
-				connect: c, config: config,
+				connect: c, config: config, naming: config.Naming(),
 				Connector: config.Describe(debezium.Override{Hostname: override.Hostname, Port: override.Port, User: override.User}),
 				policy:    model.ConnectorPolicy{Mode: override.Mode, Attach: override.Attach, Managed: *override.Managed, Waive: override.Waive, NameCache: *c.settings.NameCache},
 			}

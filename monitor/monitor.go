@@ -78,6 +78,9 @@ func (m *Monitor) Restore(memories Memories, journal Journal) error {
 		if err := memories.Load(c.key(), &c.ledger); err != nil {
 			return err
 		}
+		if err := c.watch.restore(memories); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -101,10 +104,12 @@ func (m *Monitor) Run(stop context.Context, ready func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
 	m.survey(ctx)
+	each(m.connects, func(c *connectCluster) { c.watch.meet(ctx, glance) })
 	each(m.clusters, func(c *cluster) { c.step(ctx, glance) })
 	var listers sync.WaitGroup
 	for _, c := range m.connects {
 		listers.Go(func() { c.run(ctx) })
+		listers.Go(func() { c.watch.run(ctx) })
 	}
 	ready()
 	context.AfterFunc(stop, func() {
@@ -119,6 +124,7 @@ func (m *Monitor) Run(stop context.Context, ready func()) {
 // Look takes one look at everything, without a daemon. It changes and stores nothing.
 func (m *Monitor) Look(ctx context.Context) model.Report {
 	m.survey(ctx)
+	each(m.connects, func(c *connectCluster) { c.watch.look(ctx) })
 	each(m.clusters, func(c *cluster) { c.settle(ctx) })
 	return m.Report()
 }
@@ -127,6 +133,9 @@ func (m *Monitor) Look(ctx context.Context) model.Report {
 func (m *Monitor) Close() {
 	for _, c := range m.clusters {
 		c.close()
+	}
+	for _, c := range m.connects {
+		c.watch.close()
 	}
 }
 
@@ -151,6 +160,7 @@ func (m *Monitor) Report() model.Report {
 	}
 	for _, c := range m.connects {
 		add(c.decision.Load())
+		report.Findings = append(report.Findings, c.watch.decision.Load().Findings...)
 	}
 	slices.SortFunc(report.Connectors, func(a, b model.ConnectorReport) int { return strings.Compare(a.Name, b.Name) })
 	model.SortFindings(report.Findings)

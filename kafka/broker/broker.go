@@ -1,6 +1,6 @@
 // Package broker reads topics straight from Kafka.
 //
-// It uses only kafka-go's Client: DialLeader and Reader would create a missing topic.
+// It uses only kafka-go's Client and protocol: DialLeader and Reader would create a missing topic.
 package broker
 
 import (

@@ -47,6 +47,8 @@ type offsets struct {
 type Versions struct {
 	Connect string
 	Plugins map[string]string
+	// KafkaCluster is the id of the Kafka cluster that the worker uses.
+	KafkaCluster string
 }
 
 func path(name, rest string) string {
@@ -66,12 +68,15 @@ func (c *Client) List(ctx context.Context) (map[string]Connector, error) {
 
 // Versions asks one worker what it runs.
 func (c *Client) Versions(ctx context.Context) (Versions, error) {
-	var root struct{ Version string }
+	var root struct {
+		Version      string
+		KafkaCluster string `json:"kafka_cluster_id"`
+	}
 	var plugins []struct{ Class, Version string }
 	if err := c.call(ctx, http.MethodGet, "/", memoryTimeout, nil, &root); err != nil {
 		return Versions{}, err
 	}
-	versions := Versions{Connect: root.Version, Plugins: map[string]string{}}
+	versions := Versions{Connect: root.Version, KafkaCluster: root.KafkaCluster, Plugins: map[string]string{}}
 	err := c.call(ctx, http.MethodGet, "/connector-plugins", memoryTimeout, nil, &plugins)
 	for _, plugin := range plugins {
 		versions.Plugins[plugin.Class] = plugin.Version
@@ -94,6 +99,13 @@ func (c *Client) Offsets(ctx context.Context, name string) ([]Offset, error) {
 		return nil, foreignAnswer()
 	}
 	return answer.Offsets, err
+}
+
+// Topics lists the topics that a connector has written to, but for its schema history.
+func (c *Client) Topics(ctx context.Context, name string) ([]string, error) {
+	var answer map[string]struct{ Topics []string }
+	err := c.call(ctx, http.MethodGet, path(name, "/topics"), memoryTimeout, nil, &answer)
+	return answer[name].Topics, err
 }
 
 // WriteOffset replaces one partition's offset. The connector must be stopped.

@@ -38,7 +38,7 @@ func TestReads(t *testing.T) {
 	got, err := client.Status(t.Context(), "a")
 	equal(t, "status", []any{got, err}, []any{want, nil})
 	versions, err := client.Versions(t.Context())
-	equal(t, "versions", []any{versions, err}, []any{Versions{"4.3.1", map[string]string{"MySql": "3.7.1.Final"}}, nil})
+	equal(t, "versions", []any{versions, err}, []any{Versions{Connect: "4.3.1", Plugins: map[string]string{"MySql": "3.7.1.Final"}}, nil})
 	offsets, err := client.Offsets(t.Context(), "a")
 	equal(t, "offsets", []any{offsets, err}, []any{[]Offset{{[]byte(`{"server":"s"}`), []byte(`{"pos":4}`)}}, nil})
 	offsets, err = client.Offsets(t.Context(), "new")

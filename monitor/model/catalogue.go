@@ -53,6 +53,12 @@ const (
 	OffsetExpiring      Code = "offset_expiring"
 )
 
+// About Kafka's brokers and topics.
+const (
+	BrokerDown      Code = "broker_down"
+	TopicsUnwatched Code = "topics_unwatched"
+)
+
 // NeedsAck reports whether the finding is about past loss, and stays until someone acknowledges it.
 func (c Code) NeedsAck() bool {
 	return c == PhantomEvents || c == UnsafeReconnect || c == WrongValues || c == OffsetLost
@@ -126,6 +132,9 @@ func Catalogue() []Entry {
 		{WrongValues, Critical, false,
 			"The connector emitted rows while a table did not match its schema history, and they have not been sent again.",
 			"Snapshot that table again, then run cdcwatch ack."},
+		{BrokerDown, Critical, false,
+			"A Kafka broker that has answered before is down or frozen. Info when other brokers hold every watched partition.",
+			"Bring the broker back with its log directory. Do not restart connectors or workers: they go on by themselves."},
 		{StateUnwritable, Critical, false,
 			"cdcwatch cannot save its state. Alerts still go out, but no move takes its next step.",
 			"Free space in state_dir, or fix its permissions."},
@@ -154,6 +163,9 @@ func Catalogue() []Entry {
 		{CannotObserve, Warning, false,
 			"cdcwatch cannot see a MySQL cluster, its master, one of its names, or a Connect cluster. It does not act on what it cannot see.",
 			"Check the network, DNS and login from the host that runs cdcwatch."},
+		{TopicsUnwatched, Warning, false,
+			"cdcwatch cannot read some or all of the topics that it should watch. Info when the config names no broker and none has ever answered.",
+			"Check kafka.brokers, its login and its ACLs, from the host that runs cdcwatch."},
 		{HostUnreachable, Warning, false,
 			"A host other than the master does not answer. Info when no name leads to it and the config does not list it.",
 			"Bring the host back. If it is gone for good, take it out of DNS and hosts; it is forgotten after a day."},

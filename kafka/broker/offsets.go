@@ -1,0 +1,52 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/segmentio/kafka-go/protocol/listoffsets"
+
+	"cdcwatch/monitor/model"
+)
+
+const (
+	// asConsumer is the replica id of a client that is no broker.
+	asConsumer = -1
+	anyEpoch   = -1
+)
+
+// Offsets answers all queries, in their order, with one request. A partition may occur only once.
+func (l *Link) Offsets(ctx context.Context, queries []model.OffsetQuery) []model.OffsetAnswer {
+	if len(queries) == 0 {
+		return nil
+	}
+	request := &listoffsets.Request{ReplicaID: asConsumer, Topics: make([]listoffsets.RequestTopic, 0, len(queries))}
+	places := make(map[model.Partition]int, len(queries))
+	for i, q := range queries {
+		if i == 0 || q.Topic != queries[i-1].Topic {
+			request.Topics = append(request.Topics, listoffsets.RequestTopic{Topic: q.Topic})
+		}
+		topic := &request.Topics[len(request.Topics)-1]
+		topic.Partitions = append(topic.Partitions, listoffsets.RequestPartition{Partition: q.Number, CurrentLeaderEpoch: anyEpoch, Timestamp: q.Time})
+		places[q.Partition] = i
+	}
+	response, err := ask[*listoffsets.Response](ctx, l, request)
+	unanswered := model.FaultOf(err)
+	if err == nil {
+		unanswered = &model.Fault{Kind: model.Busy, Text: "the broker's answer left it out"}
+	}
+	answers := make([]model.OffsetAnswer, len(queries))
+	for i := range answers {
+		answers[i].Fault = unanswered
+	}
+	if err != nil {
+		return answers
+	}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			if i, asked := places[model.Partition{Topic: topic.Topic, Number: p.Partition}]; asked {
+				answers[i] = model.OffsetAnswer{Offset: p.Offset, Time: p.Timestamp, Epoch: p.LeaderEpoch, Fault: refusal(p.ErrorCode)}
+			}
+		}
+	}
+	return answers
+}
