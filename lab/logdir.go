@@ -41,7 +41,8 @@ func (b *Broker) ChangeLogDir(context.Context) error {
 	if err := b.mustBeDown(); err != nil {
 		return err
 	}
-	// KRaft elects no leader whose directory has another id than before, so the id is carried over.
+	// The directory keeps its id. With a new one, KRaft leaves the partitions without a leader
+	// whenever it unfences the broker before it hears of their new directory.
 	identity, err := os.ReadFile(filepath.Join(b.LogDir(), identityFile))
 	if err != nil {
 		return err
