@@ -75,6 +75,7 @@ func (w *world) plannedSwitch(s statement, between func()) {
 }
 
 func TestRepairModeCarriesConnectorsThroughThePlannedSwitch(t *testing.T) {
+	t.Parallel()
 	loads := map[string]func(*world){
 		"busy": twoTables, "quiet": quietTables, "idle": func(w *world) { w.busy = false },
 		"busy with a name cache": withNameCache,
@@ -118,6 +119,7 @@ func unloggedChanges() map[string]statement {
 }
 
 func TestUnloggedAlterIsFoundOnAQuietTable(t *testing.T) {
+	t.Parallel()
 	for word, change := range unloggedChanges() {
 		t.Run(word, func(t *testing.T) {
 			inEachSetting(t, model.Observe, func(w *world, _, _ *connector) {
@@ -135,6 +137,7 @@ func TestUnloggedAlterIsFoundOnAQuietTable(t *testing.T) {
 }
 
 func TestFindingSaysSinceWhenRowsComeOutWrong(t *testing.T) {
+	t.Parallel()
 	inEachSetting(t, model.Observe, func(w *world, onMaster, _ *connector) {
 		quietTables(w)
 		w.run(3 * time.Second)
@@ -147,6 +150,7 @@ func TestFindingSaysSinceWhenRowsComeOutWrong(t *testing.T) {
 }
 
 func TestLoggedAlterRaisesNothing(t *testing.T) {
+	t.Parallel()
 	bigint := column("net", "bigint")
 	online := func(gap time.Duration) func(*world, *connector) {
 		return func(w *world, _ *connector) {
@@ -204,6 +208,7 @@ func TestLoggedAlterRaisesNothing(t *testing.T) {
 }
 
 func TestHealModeMovesToTheOldShapeWhileTheMasterHasIt(t *testing.T) {
+	t.Parallel()
 	for _, word := range []string{"note", "bigint"} {
 		t.Run(word, func(t *testing.T) {
 			w, c := watched(t, model.Heal, replicaName)
@@ -220,6 +225,7 @@ func TestHealModeMovesToTheOldShapeWhileTheMasterHasIt(t *testing.T) {
 }
 
 func TestHealModeFencesAtTheSwitchAndOneCommandSendsTheRowsAgain(t *testing.T) {
+	t.Parallel()
 	inEachSetting(t, model.Heal, func(w *world, onMaster, onReplica *connector) {
 		onReplica.stop()
 		w.b.alterUnlogged(addNote())
@@ -242,6 +248,7 @@ func TestHealModeFencesAtTheSwitchAndOneCommandSendsTheRowsAgain(t *testing.T) {
 
 // The old master has logged rows without the new column, so only the new master has them.
 func TestRowsThatAReplicaHasCutAreNotReadThere(t *testing.T) {
+	t.Parallel()
 	inEachSetting(t, model.Repair, func(w *world, _, c *connector) {
 		w.b.alterUnlogged(addNote())
 		w.c.alterUnlogged(addNote())
@@ -262,6 +269,7 @@ func TestRowsThatAReplicaHasCutAreNotReadThere(t *testing.T) {
 }
 
 func TestRestartOntoRowsThatWereCutIsReported(t *testing.T) {
+	t.Parallel()
 	w, c := watched(t, model.Observe, masterName)
 	change := unloggedChanges()["bigint"]
 	c.stop()
@@ -282,6 +290,7 @@ func TestRestartOntoRowsThatWereCutIsReported(t *testing.T) {
 }
 
 func TestAlterThatIsTakenBackLeavesNoAlarm(t *testing.T) {
+	t.Parallel()
 	w, c := watched(t, model.Heal, masterName)
 	quietTables(w)
 	w.a.alterUnlogged(addNote())
@@ -296,6 +305,7 @@ func TestAlterThatIsTakenBackLeavesNoAlarm(t *testing.T) {
 }
 
 func TestRepairModeCuresAnAlterUnderTheConnector(t *testing.T) {
+	t.Parallel()
 	for word, change := range unloggedChanges() {
 		for _, load := range []setting{{"busy", nil}, {"quiet", []func(*world){quietTables}}} {
 			t.Run(fmt.Sprint(word, "/", load.name), func(t *testing.T) {

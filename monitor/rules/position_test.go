@@ -31,6 +31,7 @@ func positioned(t *testing.T, mode model.Mode, dials string, setups ...func(*wor
 }
 
 func TestRepairModeCuresEachScenarioWithoutGTID(t *testing.T) {
+	t.Parallel()
 	for _, s := range append(scenarios(), betweenReplicas()) {
 		for _, setting := range append(bothPositionings()[1:],
 			setting{"positions fit every host", []func(*world){gtidOff(1), aligned}},
@@ -52,6 +53,7 @@ func TestRepairModeCuresEachScenarioWithoutGTID(t *testing.T) {
 }
 
 func TestHealModeMovesWithoutGTIDOnlyWhereTheHistoryReplays(t *testing.T) {
+	t.Parallel()
 	t.Run("it does", func(t *testing.T) {
 		w, c := positioned(t, model.Heal, masterName, gtidOff(3, 7))
 		w.a.crash()
@@ -79,6 +81,7 @@ func TestHealModeMovesWithoutGTIDOnlyWhereTheHistoryReplays(t *testing.T) {
 }
 
 func TestOffsetWithNoCheckpointIsNotGuessedAt(t *testing.T) {
+	t.Parallel()
 	w, _ := positioned(t, model.Repair, masterName, gtidOff(3, 7))
 	w.b.adjust = func(s *model.Server) { s.Links = append(s.Links, s.Links...) }
 	w.c.adjust, w.journal.stored = w.b.adjust, nil
@@ -92,6 +95,7 @@ func TestOffsetWithNoCheckpointIsNotGuessedAt(t *testing.T) {
 }
 
 func TestPositionGateWithoutGTID(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []gateCase{
 		{"the ordinary case", noChange, model.Pass, ""},
 		{"a landing host that is behind", all(lagging, flushed), model.Wait, "not yet known to have applied"},
@@ -115,6 +119,7 @@ func TestPositionGateWithoutGTID(t *testing.T) {
 }
 
 func TestChangeOfHostWithoutGTIDIsCriticalAndAMoveFillsTheGap(t *testing.T) {
+	t.Parallel()
 	w, c := positioned(t, model.Observe, masterName, gtidOff(1), aligned)
 	w.run(time.Minute)
 	w.a.crash()
@@ -130,6 +135,7 @@ func TestChangeOfHostWithoutGTIDIsCriticalAndAMoveFillsTheGap(t *testing.T) {
 }
 
 func TestMoveWithoutGTIDNeverStepsBackOverALoggedAlter(t *testing.T) {
+	t.Parallel()
 	for _, version := range []string{"2.5", "2.7", "3.7"} {
 		for _, setting := range bothPositionings()[1:] {
 			t.Run(version+"/"+setting.name, func(t *testing.T) {

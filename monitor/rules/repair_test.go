@@ -28,6 +28,7 @@ func repairing(t *testing.T, setups ...func(*world)) (*world, *connector) {
 }
 
 func TestRepairTellsWhichKeyHasChanged(t *testing.T) {
+	t.Parallel()
 	w, c := repairing(t)
 	w.run(repairLooks * tick)
 	w.awaitAllHealed(0)
@@ -38,6 +39,7 @@ func TestRepairTellsWhichKeyHasChanged(t *testing.T) {
 }
 
 func TestRepairSurvivesACrashAtAnyLook(t *testing.T) {
+	t.Parallel()
 	for _, setting := range bothPositionings()[:2] {
 		t.Run(setting.name, func(t *testing.T) {
 			eachLook(t, 18, func(t *testing.T, looks int) {
@@ -55,6 +57,7 @@ func TestRepairSurvivesACrashAtAnyLook(t *testing.T) {
 }
 
 func TestRecoveryModeOutlastsNoInterference(t *testing.T) {
+	t.Parallel()
 	for name, meddle := range map[string]func(*connector){
 		"pause": (*connector).pause, "stop": (*connector).stop, "resume": (*connector).resume, "edit": (*connector).edit,
 		"failure":  func(c *connector) { c.poison = "ConfigException" },
@@ -86,6 +89,7 @@ func TestRecoveryModeOutlastsNoInterference(t *testing.T) {
 }
 
 func TestRepairModeRebuildsADamagedHistoryWhenTheTaskFails(t *testing.T) {
+	t.Parallel()
 	for name, spoil := range map[string]func(*topic){
 		"missing": func(t *topic) { *t = topic{missing: true} },
 		"emptied": func(t *topic) { t.cut = len(t.records) },
