@@ -189,7 +189,7 @@ func (s *session) tables(ctx context.Context, captures []model.Capture, grants m
 		if len(readers) == 0 {
 			continue
 		}
-		columns, err := s.query(ctx, "SELECT TABLE_SCHEMA AS db, TABLE_NAME AS tab, COLUMN_NAME AS name, COLUMN_TYPE AS type, COALESCE(NUMERIC_SCALE, DATETIME_PRECISION) AS scale"+
+		columns, err := s.query(ctx, "SELECT TABLE_SCHEMA AS db, TABLE_NAME AS tab, COLUMN_NAME AS name, COLUMN_TYPE AS type, COALESCE(NUMERIC_SCALE, DATETIME_PRECISION) AS scale, CHARACTER_SET_NAME AS charset"+
 			" FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? ORDER BY ORDINAL_POSITION", database.text("name"))
 		if err != nil {
 			return nil, err
@@ -217,6 +217,9 @@ func columnOf(r row) model.Column {
 	var members []string
 	for _, literal := range memberLiteral.FindAllStringSubmatch(inside, -1) {
 		members = append(members, literal[1])
+	}
+	if slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32"}, r.text("charset")) {
+		clear(members) // MySQL 5.7 garbles them
 	}
 	return model.NewColumn(r.text("name"), spelling+inside[strings.LastIndexByte(inside, ')')+1:], int(r.number("scale")), members)
 }

@@ -141,7 +141,7 @@ func (f *fold) finish(err error) (model.History, error) {
 		}
 		shape := make(model.Shape, len(described.Columns))
 		for i, column := range described.Columns {
-			shape[i] = column.read(f.connector.MariaDB)
+			shape[i] = column.read(f.connector.MariaDB, change.streamed)
 		}
 		if tables[change.table] = (model.Recorded{Shape: shape, Time: change.time, Streamed: change.streamed}); len(shape) == 0 {
 			delete(tables, change.table)
@@ -151,8 +151,11 @@ func (f *fold) finish(err error) (model.History, error) {
 	return f.History, nil
 }
 
-func (c historyColumn) read(mariaDB bool) model.Column {
+func (c historyColumn) read(mariaDB, streamed bool) model.Column {
 	column := model.NewColumn(c.Name, c.TypeName, c.Length, members(c.EnumValues))
+	if strings.Contains(column.Name, "``") {
+		column.Name = "" // older versions leave a name's backticks doubled
+	}
 	const floatBits = 24
 	switch {
 	case column.Type == "decimal":
@@ -160,6 +163,8 @@ func (c historyColumn) read(mariaDB bool) model.Column {
 	case column.Type == "float" && c.Length > floatBits, column.Type == "json" && mariaDB:
 		column.Type = "" // the server may have made it a DOUBLE, or a LONGTEXT
 	}
+	// Older versions keep the length and scale from before a MODIFY that gives none.
+	column.OrNoScale = streamed && column.Scale > 0
 	return column
 }
 

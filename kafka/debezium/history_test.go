@@ -154,6 +154,11 @@ func TestFoldReadsTypes(t *testing.T) {
 	}
 }
 
+func TestStreamedScaleMayBeLeftFromBefore(t *testing.T) {
+	k := topic{records: [][]byte{streamed(1, described("ALTER", "shop.a", "", column("c``d", "DATETIME", `,"length":20`)))}}
+	equal(t, "shape", k.fold(t, model.History{}).Tables[model.Table{Database: "shop", Name: "a"}].Shape, model.Shape{{Type: "datetime", Scale: 20, OrNoScale: true}})
+}
+
 func TestFoldNotesPositionsAndTimes(t *testing.T) {
 	k := topic{records: [][]byte{snapshot(made("shop.a", "x")), snapshot(made("shop.b", "x")), streamed(9, made("shop.b", "y")), streamed(12, made("other.c", "y")), streamed(11)}}
 	history := k.fold(t, model.History{})

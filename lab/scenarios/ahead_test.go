@@ -33,9 +33,10 @@ func values(first, n int) string {
 func (s *stage) scanAhead() {
 	s.do(s.a, "CREATE TABLE t (id INT PRIMARY KEY, v TEXT)")
 	// On MariaDB the one that includes the query is sent more events, and counts them.
-	connectors := []*lab.Connector{
-		s.connect(s.a, lab.ConnectorOptions{Config: map[string]string{"tombstones.on.delete": "false"}}),
-		s.connect(s.a, lab.ConnectorOptions{Config: map[string]string{"tombstones.on.delete": "false", "include.query": "true"}}),
+	var connectors []*lab.Connector
+	for _, include := range map[bool][]string{false: {""}, true: {"", "true"}}[onMariaDB()] {
+		config := map[string]string{"tombstones.on.delete": "false", "poll.interval.ms": "20", "include.query": include}
+		connectors = append(connectors, s.connect(s.a, lab.ConnectorOptions{Config: config}))
 	}
 	type transaction struct {
 		name, setting string
@@ -61,8 +62,11 @@ func (s *stage) scanAhead() {
 		s.do(s.a, append(append([]string{tx.setting, "BEGIN"}, tx.statements...), fmt.Sprintf("INSERT INTO lab.journal VALUES (%d)", i), "COMMIT")...)
 		after := s.mark(s.a)
 		records += tx.records
-		for _, connector := range connectors {
+		for i, connector := range connectors {
 			s.check(connector.WaitRecords(s.ctx, "t", records))
+			if onMariaDB() && i == 0 && tx.records >= 100 {
+				continue // the other connector would have the same offset one event earlier, so it cannot be passed
+			}
 			s.passesOnlyWhatWasEmitted(tx.name, connector, before, after)
 		}
 	}

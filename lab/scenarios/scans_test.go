@@ -105,6 +105,9 @@ func (s *stage) seeksOnTheReplica() {
 		// The replica does not compress.
 		transactions = append(transactions, []string{"SET binlog_transaction_compression=ON", "BEGIN", "INSERT INTO seek (id) VALUES (3)", "DO SLEEP(1)", "COMMIT"})
 	}
+	if onMariaDB() {
+		transactions = append(transactions, []string{"SET GLOBAL log_bin_compress=ON", "ALTER TABLE seek COMMENT '" + strings.Repeat("x", 300) + "'", "SET GLOBAL log_bin_compress=OFF"})
+	}
 	type point struct{ master, replica model.Mark }
 	var points []point
 	for _, statements := range transactions {
@@ -137,11 +140,16 @@ func (s *stage) leavesGapsOpen() {
 	insert(3, "lab.journal")
 	want := insert(4, "lab.journal")
 	end := insert(2, "gaps")
+	if !model.ParseVersion(shared.Versions.MySQL).Before(8, 4) {
+		end = s.step("SET gtid_next='AUTOMATIC:tag'", "INSERT INTO gaps VALUES (1)")
+	}
 	if scan := s.scan(queryOf(model.ScanAhead, s.a, from)); !scan.End.Same(want) {
 		s.Errorf("it stopped at %s, want %s", scan.End, want)
 	}
-	if scan := s.scan(queryOf(model.ScanShapes, s.a, from)); !scan.End.Same(end) {
-		s.Errorf("it ended at %s, want %s", scan.End, end)
+	for _, from := range []model.Mark{from, want, end} {
+		if scan := s.scan(queryOf(model.ScanShapes, s.a, from)); !scan.End.Same(end) {
+			s.Errorf("from %s it ended at %s, want %s", from, scan.End, end)
+		}
 	}
 }
 

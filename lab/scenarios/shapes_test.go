@@ -4,6 +4,7 @@ package scenarios
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -48,7 +49,7 @@ func spellings() (all []spelling) {
 	add(scaled("decimal", 2), "NUMERIC(9,2) UNSIGNED", "DEC(5,2)", "FIXED(65,2) ZEROFILL")
 	add(scaled("decimal", 0), "NUMERIC(7)", "DEC", "DECIMAL(8,0)", "FIXED")
 	add(scaled("double", 0), "DOUBLE", "DOUBLE PRECISION", "DOUBLE(9,3) UNSIGNED", "FLOAT8", "~REAL", "~FLOAT(30)")
-	add(scaled("float", 0), "FLOAT", "FLOAT(7,3)", "FLOAT(24)", "FLOAT4", "~FLOAT(30,3)")
+	add(scaled("float", 0), "FLOAT(7,3)", "FLOAT", "FLOAT(24)", "FLOAT4", "~FLOAT(30,3)")
 	add(unsigned("mediumint"), "MEDIUMINT UNSIGNED")
 	add(scaled("date", 0), "DATE")
 	for _, name := range []string{"time", "datetime", "timestamp"} {
@@ -59,7 +60,7 @@ func spellings() (all []spelling) {
 	}
 	add(scaled(model.StringType, 0), "CHAR(20)")
 	add(scaled("datetime", 0), "DATETIME")
-	add(scaled(model.StringType, 0), "CHAR", "CHARACTER(4)", "CHAR(255) CHARACTER SET utf8mb4", "CHAR(3) BINARY", "NCHAR(3)", "NATIONAL CHAR(3)",
+	add(scaled(model.StringType, 0), "CHAR", "CHARACTER(4)", "CHAR(255) CHARACTER SET utf8mb4", "CHAR(3) BINARY", "NCHAR(3)", "NATIONAL CHARACTER(3)",
 		"VARCHAR(10)", "VARCHAR(300) CHARACTER SET latin1", "CHARACTER VARYING(5)", "NVARCHAR(5)", "NATIONAL VARCHAR(5)", "LONG", "LONG VARCHAR",
 		"LONG VARBINARY", "TINYTEXT", "TEXT", "TEXT(1000)", "MEDIUMTEXT", "LONGTEXT", "BINARY(4)", "VARBINARY(9)", "TINYBLOB", "BLOB", "BLOB(70000)",
 		"MEDIUMBLOB", "LONGBLOB", "VARCHAR(5) CHARACTER SET binary")
@@ -74,6 +75,9 @@ func spellings() (all []spelling) {
 	}
 	add(listing("enum", "a,b", ",", "c"), "ENUM('a,b',',','c')")
 	add(listing("enum"), `ENUM('a'',''b','\\,')`)
+	if onMySQL8() && !model.ParseVersion(shared.Versions.Debezium).Before(3, 7) { // other parsers fail on it
+		add(listing("enum"), "ENUM(x'61', x'ff01', 'c') CHARACTER SET binary")
+	}
 	add(signed("bigint"), "BIGINT")
 	if onMariaDB() {
 		add(scaled(model.StringType, 0), "~JSON")
@@ -110,7 +114,7 @@ func (s *stage) makeTables(prefix string) (tables []wideTable) {
 	add := func(name string, columns []spelling, statements ...string) {
 		s.Helper()
 		for _, statement := range statements {
-			s.do(s.a, strings.NewReplacer("$T", quoted(prefix+name), "$P", prefix).Replace(statement))
+			s.do(s.a, strings.Split(strings.NewReplacer("$T", quoted(prefix+name), "$P", prefix).Replace(statement), "; ")...)
 		}
 		tables = append(tables, wideTable{prefix + name, columns})
 	}
@@ -133,14 +137,20 @@ func (s *stage) makeTables(prefix string) (tables []wideTable) {
 		"CREATE TABLE $T (a INT, b DATE, c INT)", "ALTER TABLE $T ADD z TEXT FIRST, ADD y BIT AFTER b, DROP c",
 		"ALTER TABLE $T CHANGE a aa BIGINT", "ALTER TABLE $T MODIFY aa BIGINT AFTER y")
 	add("UPPER", named("Id", "two words", "é", "a.b", `q"q`, "o'o"), "CREATE TABLE $T (Id SERIAL, `two words` INT, `é` INT, `a.b` INT, `q\"q` INT, `o'o` INT)")
-	for _, name := range []string{"with space", "with.dot", `with"quote`, "with'quote", "with-é"} {
+	add("quotes", named("", "", "", ""), "CREATE TABLE $T (`t``t` INT, `'s'` INT, `\"d\"` INT, `b\\s` INT)")
+	for _, name := range []string{"with space", "with.dot", `with"quote`, "o'clock", "with-é"} {
 		add(name, named("a"), "CREATE TABLE $T (a INT)")
 	}
 	add("generated", named("a", "b", "c", "d"), "CREATE TABLE $T (a INT, b INT AS (a + 1) VIRTUAL, c BIGINT UNSIGNED AS (a * 2) STORED, d DATE)")
 	if onMySQL8() || onMariaDB() {
 		add("invisible", named("a", "b", "c"), "CREATE TABLE $T (a INT, b DATE INVISIBLE, c INT UNSIGNED)")
 	}
+	if onMariaDB() {
+		add("own", named("a", "c"), "CREATE TABLE $T (a UUID, c INT UNSIGNED)")
+		add("compressed", named("a", "b", "c"), "CREATE TABLE $T (a TEXT /*M!100301 COMPRESSED*/, b VARCHAR(99) /*M!100301 COMPRESSED*/, c DECIMAL(5,2))")
+	}
 	if onMySQL8() {
+		add("keyless", named("my_row_id", "a"), "SET sql_generate_invisible_primary_key=ON; CREATE TABLE $T (a DATE)")
 		add("indexed", named("a", "b", "c"), "CREATE TABLE $T (a INT, b DATE, KEY ((a + 1)))", "ALTER TABLE $T ADD c INT UNSIGNED")
 	}
 	add("swapped", named("a", "b"), "CREATE TABLE $T (a INT)", "CREATE TABLE _$P_gho LIKE $T", "ALTER /* gh-ost */ TABLE _$P_gho ADD b DATE",
@@ -169,16 +179,31 @@ func (s *stage) runShapes(tables []wideTable) map[model.Table]model.Shape {
 	return shapes
 }
 
+// hasNotFailed spares the wait where Debezium cannot parse a statement.
+func (s *stage) hasNotFailed(connector *lab.Connector) {
+	s.Helper()
+	if status := must(connector.Status(s.ctx))(s); status.Task == model.Failed {
+		s.Fatal(regexp.MustCompile(`\n\tat .*`).ReplaceAllString(status.Trace, ""))
+	}
+}
+
 func TestSourcesOfAShapeAgree(t *testing.T) {
 	s := newStage(t, lab.ClusterOptions{Hosts: 1})
 	tables := s.makeTables("old_")
-	connector := s.onMaster()
+	mode := "no_data"
+	if model.ParseVersion(shared.Versions.Debezium).Before(2, 6) {
+		mode = "schema_only"
+	}
+	connector := must(s.worker.NewConnector(s.ctx, s.Cluster, lab.ConnectorOptions{Config: map[string]string{"snapshot.mode": mode}}))(s)
+	s.until("the snapshot to end", func() (bool, error) {
+		s.hasNotFailed(connector)
+		hosts, err := connector.Hosts(s.ctx)
+		return len(hosts) > 0, err
+	})
 	history, from := s.fold(connector, model.History{}), s.mark(s.a)
 	tables = append(tables, s.makeTables("new_")...)
 	s.until("the history to have the last table", func() (bool, error) {
-		if status := must(connector.Status(s.ctx))(s); status.Task == model.Failed {
-			s.Fatalf("%.500s", status.Trace[max(0, strings.LastIndex(status.Trace, "Caused by")):])
-		}
+		s.hasNotFailed(connector)
 		history = s.fold(connector, history)
 		return history.Tables[inShop(tables[len(tables)-1].name)].Shape != nil, nil
 	})
@@ -186,7 +211,7 @@ func TestSourcesOfAShapeAgree(t *testing.T) {
 
 	sources := map[string]map[model.Table]model.Shape{"catalog": s.cataloguer(s.a, monitorLogin())().Tables, "history": {}}
 	for table, recorded := range history.Tables {
-		if sources["history"][table] = recorded.Shape; recorded.Streamed != strings.HasPrefix(table.Name, "new_") {
+		if sources["history"][table] = recorded.Shape; recorded.Streamed != strings.Contains(table.Name, "new_") {
 			t.Errorf("%s: streamed is %t", table, recorded.Streamed)
 		}
 	}
@@ -210,7 +235,7 @@ func TestSourcesOfAShapeAgree(t *testing.T) {
 func compareSources(t *testing.T, table wideTable, sources map[string]map[model.Table]model.Shape) {
 	for source, shapes := range sources {
 		if shape := shapes[inShop(table.name)]; len(shape) != len(table.columns) {
-			t.Errorf("%s: the %s has %d columns, want %d: %.300v", table.name, source, len(shape), len(table.columns), shape)
+			t.Errorf("%s: the %s has %d columns, want %d: %v", table.name, source, len(shape), len(table.columns), shape)
 			return
 		}
 	}
@@ -233,6 +258,6 @@ func compareSources(t *testing.T, table wideTable, sources map[string]map[model.
 func knows(source string, got model.Column, column spelling) bool {
 	want := column.want
 	named, signed := source != "binlog" && source != "binlog MINIMAL", source != "binlog"
-	return (!named || got.Name != "") && (column.vague ||
+	return (!named || got.Name != "" || want.Name == "") && (column.vague ||
 		got.Type == want.Type && (!signed || got.Sign == want.Sign) && (!named || want.Members == nil || slices.Equal(got.Members, want.Members)))
 }

@@ -30,6 +30,8 @@ type Column struct {
 	Sign Sign   `json:"sign,omitempty"`
 	// Scale counts the digits after the point, of a decimal or of a time's seconds.
 	Scale int `json:"scale,omitempty"`
+	// OrNoScale is set where the column may also have a scale of zero.
+	OrNoScale bool `json:"or_no_scale,omitempty"`
 	// Members has one for each of an ENUM or a SET, also where that one is not known.
 	Members []string `json:"members,omitempty"`
 }
@@ -105,8 +107,13 @@ func (c Column) renamed(o Column) bool {
 }
 
 func (c Column) retyped(o Column) bool {
-	return conflict(c.Type, o.Type) || conflict(c.Sign, o.Sign) || c.Type == o.Type && c.Scale != o.Scale ||
+	return conflict(c.Type, o.Type) || conflict(c.Sign, o.Sign) || c.Type == o.Type && c.rescaled(o) ||
 		c.Members != nil && o.Members != nil && !sameMembers(c.Members, o.Members)
+}
+
+func (c Column) rescaled(o Column) bool {
+	none := func(c Column) bool { return c.Scale == 0 || c.OrNoScale }
+	return c.Scale != o.Scale && (!none(c) || !none(o))
 }
 
 func sameMembers(a, b []string) bool {

@@ -61,6 +61,15 @@ func TestShapesThatFit(t *testing.T) {
 	}
 }
 
+func TestScaleThatMayBeNone(t *testing.T) {
+	doubtful := model.Shape{{Type: "decimal", Scale: 2, OrNoScale: true}}
+	for scale, want := range map[string]bool{"0": true, "2": true, "3": false} {
+		if other := shapeOf(":decimal:" + scale); doubtful.Fits(other) != want || other.Fits(doubtful) != want {
+			t.Errorf("scale %s: want it to fit: %t", scale, want)
+		}
+	}
+}
+
 func TestShapesThatDiffer(t *testing.T) {
 	for _, c := range []struct {
 		a, b, against string

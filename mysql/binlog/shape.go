@@ -10,17 +10,24 @@ import (
 	"cdcwatch/monitor/model"
 )
 
+// go-mysql does not know these types of MariaDB, and misreads the details of every column after one.
+const compressedBlob, compressedVarchar = 140, 141
+
 // shapeOf reads a table map. Signs are there from MySQL 8, and names and members with binlog_row_metadata=FULL.
 func shapeOf(event *replication.TableMapEvent) model.Shape {
 	names, unsigned, enums, sets := event.ColumnNameString(), event.UnsignedMap(), event.EnumStrValueMap(), event.SetStrValueMap()
 	collations := event.EnumSetCollationMap()
 	shape := make(model.Shape, event.ColumnCount)
+	misread := false
 	for i := range shape {
 		name, spelling, scale, members := "", spellingOf(event.ColumnType[i]), int(event.ColumnMeta[i]&0xff), enums[i]
 		if i < len(names) {
 			name = names[i]
 		}
+		misread = misread || event.ColumnType[i] == compressedBlob || event.ColumnType[i] == compressedVarchar
 		switch {
+		case misread:
+			spelling = ""
 		case event.IsEnumColumn(i):
 			spelling = "enum"
 		case event.IsSetColumn(i):
