@@ -34,4 +34,4 @@ soak:
 	bin/soak $(SOAK) -gtid=false
 
 bench:
-	go test -p 1 -run '^$$' -bench . -tags lab,full ./monitor/rules ./lab/scenarios
+	go test -p 1 -run '^$$' -bench . -tags lab,full ./monitor/rules ./kafka/debezium ./mysql/binlog ./lab/scenarios
