@@ -34,12 +34,16 @@ connect:
       key_file: /etc/cdcwatch/client.key
       server_name: connect.internal          # if the certificate names another host
       insecure_skip_verify: false
-    kafka:                     # to read the connectors' schema history topics
+    kafka:                     # the workers' brokers; docs/config.md has the ACLs
       brokers: [kafka-1:9093]
       sasl: scram-sha-512
       user: cdcwatch
       password_env: KAFKA_PASSWORD
       tls: {}                  # TLS with the system's certificate authorities
+      topics: [audit, billing.*]       # to watch besides the connectors' topics
+      config_topic: connect-configs    # the workers' own; found by their records unless named
+      offset_topic: connect-offsets
+      status_topic: connect-status
 
 clusters:
   - name: orders

@@ -126,6 +126,14 @@ func (c *Connect) check(p *problems, key string) {
 	p.require(slices.Contains([]string{"", "plain", "scram-sha-256", "scram-sha-512"}, c.Kafka.SASL), key+".kafka.sasl", "must be plain, scram-sha-256 or scram-sha-512")
 	p.require((c.Kafka.SASL == "") == (c.Kafka.User == ""), key+".kafka", "needs both sasl and user, or neither")
 	p.require(c.Kafka.SASL == "" || len(c.Kafka.Brokers) > 0, key+".kafka.brokers", "is missing: a login is sent only to brokers that this file names")
+	for i, topic := range c.Kafka.Topics {
+		_, err := glob(topic, "")
+		p.require(topic != "" && err == nil, fmt.Sprintf("%s.kafka.topics[%d]", key, i), "%q is neither a name nor a glob such as orders.*", topic)
+	}
+	for _, storage := range model.Storages() {
+		topic := c.Kafka.Storage()[storage]
+		p.require(!strings.ContainsAny(topic, `*?[\ `), fmt.Sprintf("%s.kafka.%s_topic", key, storage), "%q is not the name of one topic", topic)
+	}
 }
 
 func (c *Cluster) check(p *problems, key string, endpoints map[string]string) {

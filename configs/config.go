@@ -75,12 +75,22 @@ type Connect struct {
 	Kafka     Kafka  `key:"kafka"`
 }
 
-// Kafka is how to read the connectors' schema history topics.
+// Kafka is how to reach a Connect cluster's brokers, and what to watch there besides the connectors' topics.
 type Kafka struct {
 	Brokers []string `key:"brokers"`
 	SASL    string   `key:"sasl"`
 	Login   `key:",squash"`
 	TLS     *TLS `key:"tls"`
+
+	Topics      []string `key:"topics"`
+	ConfigTopic string   `key:"config_topic"`
+	OffsetTopic string   `key:"offset_topic"`
+	StatusTopic string   `key:"status_topic"`
+}
+
+// Storage names Connect's own topics, where the config does.
+func (k Kafka) Storage() map[model.Storage]string {
+	return map[model.Storage]string{model.ConfigStorage: k.ConfigTopic, model.OffsetStorage: k.OffsetTopic, model.StatusStorage: k.StatusTopic}
 }
 
 // Cluster is one MySQL cluster.

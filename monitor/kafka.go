@@ -24,10 +24,11 @@ type kafkaWatch struct {
 
 	// mu guards memory and pulses. It is never held during a question.
 	mu     sync.Mutex
-	memory topics.Memory
+	memory *topics.Memory
 	pulses map[string]*pulse
 
 	sweepLinks links
+	search     storageSearch
 	routed     map[model.ConnectorID]time.Time
 	decision   atomic.Pointer[topics.Decision]
 }
@@ -59,8 +60,10 @@ func (l links) keep(brokers map[model.BrokerID]string, access broker.Access) map
 }
 
 func newKafkaWatch(c *connectCluster) *kafkaWatch {
+	kafka := c.settings.Kafka
 	w := &kafkaWatch{
-		connect: c, policy: topics.Policy{Connect: c.settings.Name, Brokers: c.settings.Kafka.Brokers, OneLook: true},
+		connect: c, policy: topics.Policy{Connect: c.settings.Name, Brokers: kafka.Brokers, Topics: kafka.Topics, Storage: kafka.Storage(), OneLook: true},
+		memory: topics.NewMemory(), search: storageSearch{links: links{}, kinds: map[string]model.Storage{}},
 		pulses: map[string]*pulse{}, sweepLinks: links{}, routed: map[model.ConnectorID]time.Time{},
 	}
 	w.decision.Store(&topics.Decision{})
@@ -72,7 +75,7 @@ func (w *kafkaWatch) key() string { return "topics/" + w.policy.Connect }
 // restore also publishes what was open, so that it is shown before any broker has answered.
 func (w *kafkaWatch) restore(memories Memories) error {
 	w.policy.OneLook = false
-	if err := memories.Load(w.key(), &w.memory); err != nil {
+	if err := memories.Load(w.key(), w.memory); err != nil {
 		return err
 	}
 	w.decision.Store(&topics.Decision{Findings: w.memory.Ledger.Findings()})
@@ -109,7 +112,7 @@ func (w *kafkaWatch) run(ctx context.Context) {
 		w.feel(ctx, glance)
 		return pulseEvery
 	}
-	each([]func(context.Context) time.Duration{beat, w.sweep, w.askRoutes}, func(step func(context.Context) time.Duration) { repeat(ctx, step) })
+	each([]func(context.Context) time.Duration{beat, w.sweep, w.askRoutes, w.findStorage}, func(step func(context.Context) time.Duration) { repeat(ctx, step) })
 	w.locked(func() { _ = w.store(nil) }) // what is lost is learned again
 	w.close()
 }
@@ -127,6 +130,8 @@ func (w *kafkaWatch) look(ctx context.Context) {
 	w.meet(ctx, silence)
 	w.askRoutes(ctx)
 	w.sweep(ctx)
+	w.findStorage(ctx)
+	w.sweep(ctx) // now with Connect's own topics
 	w.locked(func() {
 		w.memory.Ledger.Open = nil // only the last verdict counts
 		_ = w.decide()             // a single look stores nothing
@@ -138,6 +143,7 @@ func (w *kafkaWatch) close() {
 		p.end(p.link.Close)
 	}
 	w.sweepLinks.keep(nil, w.connect.kafka)
+	w.search.links.keep(nil, w.connect.kafka)
 }
 
 // feel asks every broker for a sign of life, and decides.
@@ -170,7 +176,7 @@ func (w *kafkaWatch) decide() (err error) {
 	for address, p := range w.pulses {
 		facts.Pulses[address] = p.latest()
 	}
-	d := topics.Decide(&w.memory, facts, w.policy, time.Now())
+	d := topics.Decide(w.memory, facts, w.policy, time.Now())
 	if d.Store && !w.policy.OneLook {
 		err = w.store(d.Notices)
 	}
@@ -179,7 +185,17 @@ func (w *kafkaWatch) decide() (err error) {
 }
 
 func (w *kafkaWatch) store(notices []model.Notice) error {
-	return w.connect.monitor.record(w.key(), &w.memory, &rules.Decision{Notices: notices})
+	return w.connect.monitor.record(w.key(), w.memory, &rules.Decision{Notices: notices})
+}
+
+// ack reports whether the subject had a finding to close, and returns once that is stored.
+func (w *kafkaWatch) ack(subject string) (found bool, err error) {
+	w.locked(func() {
+		if found = w.memory.Ack(subject); found {
+			err = w.decide()
+		}
+	})
+	return found, err
 }
 
 // delivery is the zero fact for a connector that no turn has seen yet.

@@ -160,7 +160,8 @@ func (m *Monitor) Report() model.Report {
 	}
 	for _, c := range m.connects {
 		add(c.decision.Load())
-		report.Findings = append(report.Findings, c.watch.decision.Load().Findings...)
+		kafka := c.watch.decision.Load()
+		report.Kafka, report.Findings = append(report.Kafka, kafka.Report), append(report.Findings, kafka.Findings...)
 	}
 	slices.SortFunc(report.Connectors, func(a, b model.ConnectorReport) int { return strings.Compare(a.Name, b.Name) })
 	model.SortFindings(report.Findings)
@@ -176,14 +177,26 @@ func (m *Monitor) Kept() (kept []model.Kept) {
 	return kept
 }
 
-// Command hands an operator's command about a connector, by name, to its cluster. It returns
-// once the command has been taken in and stored.
+// Command hands an operator's command about a connector, by name, to its cluster. An ack may also name
+// the subject of a topic_reset. It returns once the command has been taken in and stored.
 func (m *Monitor) Command(ctx context.Context, command model.Command) error {
+	acked := false
+	for _, c := range m.connects {
+		if command.Kind == model.CommandAck {
+			found, err := c.watch.ack(command.Name)
+			if acked = acked || found; err != nil {
+				return fmt.Errorf("the command cannot be stored: %w", err)
+			}
+		}
+	}
 	for _, c := range m.clusters {
 		if id, found := c.decision.Load().Subjects[command.Name]; found {
 			command.Connector = id
 			return c.command(ctx, command)
 		}
+	}
+	if acked {
+		return nil
 	}
 	return NoSuchConnector(command.Name)
 }

@@ -12,9 +12,9 @@ import (
 
 func (a *app) ackCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "ack CONNECTOR",
-		Short: "Close a connector's findings about past loss: phantom_events and unsafe_reconnect",
-		Args:  oneArgument("connector"),
+		Use:   "ack SUBJECT",
+		Short: "Close the findings about past loss of a connector, a topic or a broker",
+		Args:  oneArgument("connector, topic or broker"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.control(cmd.Context(), func(daemon *web.Client) error {
 				report, err := daemon.Report(cmd.Context())

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/describeconfigs"
@@ -76,6 +78,26 @@ func (l *Link) Layout(ctx context.Context, expected []string) (model.Layout, err
 		layout.Topics[name] = topic
 	}
 	return layout, err
+}
+
+// Uncompacted returns those of the topics that are known not to be compacted.
+func (l *Link) Uncompacted(ctx context.Context, names []string) (uncompacted []string, err error) {
+	for some := range slices.Chunk(names, 1000) {
+		request := &describeconfigs.Request{}
+		for _, name := range some {
+			request.Resources = append(request.Resources, describeconfigs.RequestResource{ResourceType: int8(kafka.ResourceTypeTopic), ResourceName: name, ConfigNames: []string{"cleanup.policy"}})
+		}
+		answer, err := ask[*describeconfigs.Response](ctx, l, request)
+		if err != nil {
+			return uncompacted, err
+		}
+		for _, resource := range answer.Resources {
+			if len(resource.ConfigEntries) > 0 && !strings.Contains(resource.ConfigEntries[0].ConfigValue, "compact") {
+				uncompacted = append(uncompacted, resource.ResourceName)
+			}
+		}
+	}
+	return uncompacted, nil
 }
 
 // LogDirs is the broker's log.dirs. It is empty where an ACL forbids the question.

@@ -30,8 +30,7 @@ type Link struct {
 	address string
 	access  Access
 
-	conn     *protocol.Conn
-	versions map[protocol.ApiKey]int16
+	conn *protocol.Conn
 	// logDirs can change only with a restart, which ends the connection.
 	logDirs *string
 }
@@ -118,16 +117,16 @@ func (l *Link) greet(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	l.versions = map[protocol.ApiKey]int16{}
+	versions := map[protocol.ApiKey]int16{}
 	for _, api := range offer.ApiKeys {
 		key := protocol.ApiKey(api.ApiKey)
-		l.versions[key] = key.SelectVersion(api.MinVersion, api.MaxVersion)
+		versions[key] = key.SelectVersion(api.MinVersion, api.MaxVersion)
 	}
 	// Before ListOffsets 5 the end of a log can seem to fall when its leader changes (KIP-207).
-	if l.versions[protocol.ListOffsets] < 5 {
+	if versions[protocol.ListOffsets] < 5 {
 		return rejected("it is older than Kafka 2.2")
 	}
-	l.conn.SetVersions(l.versions)
+	l.conn.SetVersions(versions)
 	if l.access.SASL == nil {
 		return nil
 	}

@@ -55,13 +55,16 @@ const (
 
 // About Kafka's brokers and topics.
 const (
-	BrokerDown      Code = "broker_down"
-	TopicsUnwatched Code = "topics_unwatched"
+	TopicReset           Code = "topic_reset"
+	TopicSuspect         Code = "topic_suspect"
+	ConnectTopicsUnknown Code = "connect_topics_unknown"
+	BrokerDown           Code = "broker_down"
+	TopicsUnwatched      Code = "topics_unwatched"
 )
 
 // NeedsAck reports whether the finding is about past loss, and stays until someone acknowledges it.
 func (c Code) NeedsAck() bool {
-	return c == PhantomEvents || c == UnsafeReconnect || c == WrongValues || c == OffsetLost
+	return c == TopicReset || c == PhantomEvents || c == UnsafeReconnect || c == WrongValues || c == OffsetLost
 }
 
 // Entry describes one code.
@@ -132,6 +135,9 @@ func Catalogue() []Entry {
 		{WrongValues, Critical, false,
 			"The connector emitted rows while a table did not match its schema history, and they have not been sent again.",
 			"Snapshot that table again, then run cdcwatch ack."},
+		{TopicReset, Critical, false,
+			"A watched topic has lost its records, or no longer exists. Producers, consumers and Connect carry on without an error.",
+			"If Connect's own topics or a schema history are among them, do not restart the worker. Follow the finding's steps, then run cdcwatch ack."},
 		{BrokerDown, Critical, false,
 			"A Kafka broker that has answered before is down or frozen. Info when other brokers hold every watched partition.",
 			"Bring the broker back with its log directory. Do not restart connectors or workers: they go on by themselves."},
@@ -214,6 +220,12 @@ func Catalogue() []Entry {
 		{UnlistedReplica, Info, false,
 			"More replicas are connected than cdcwatch knows hosts. A connector that reads one of those looks detached, so this is a warning while one has not been found.",
 			"List every host of the cluster under hosts."},
+		{ConnectTopicsUnknown, Info, false,
+			"cdcwatch cannot tell which topics hold a Connect cluster's configs, offsets or statuses, so it would not see their loss.",
+			"Copy their names from the worker's settings to kafka.config_topic, kafka.offset_topic and kafka.status_topic."},
+		{TopicSuspect, Info, false,
+			"Only from cdcwatch check: a topic that is written as soon as it is created began under a later leader. It has lost its records once, or was created ahead of its use.",
+			"If it was not created ahead of its use, do not restart the worker before you have checked what the topic holds."},
 		{MHANotWatching, Info, false,
 			"MHA's manager was watching the master and has stopped. It exits after every failover.",
 			"Start masterha_manager again, and remove its failover.complete file if another failover is to be allowed."},

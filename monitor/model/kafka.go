@@ -1,5 +1,7 @@
 package model
 
+import "time"
+
 // BrokerID is a broker's node id. It is an alias, so that lists of them need no copying.
 type BrokerID = int32
 
@@ -106,16 +108,39 @@ func (c Commits) Set(group string, p Partition, offset int64) {
 	c[p.Topic][group][p.Number] = offset
 }
 
-// WorkerTopics names the three topics in which a Connect cluster keeps its state. An empty one is not known.
-type WorkerTopics struct {
-	Configs string `json:"configs,omitempty"`
-	Offsets string `json:"offsets,omitempty"`
-	Status  string `json:"status,omitempty"`
-}
+// Storage is one of the three topics in which a Connect cluster keeps its state.
+type Storage string
+
+// The three, as the worker's settings call them.
+const (
+	ConfigStorage Storage = "config"
+	OffsetStorage Storage = "offset"
+	StatusStorage Storage = "status"
+)
+
+// Storages lists all three.
+func Storages() []Storage { return []Storage{ConfigStorage, OffsetStorage, StatusStorage} }
+
+// StorageSearch is the outcome of a search for a Connect cluster's own topics. For each storage that could be
+// looked for, it counts by topic the connectors that the topic describes just as Connect's REST API does.
+type StorageSearch map[Storage]map[string]int
 
 // TopicNaming is what a connector's config says of the topics that it writes, besides its prefix.
 type TopicNaming struct {
 	HeartbeatTopic string
 	// Routed is set when a transform or a naming strategy may send rows to topics of any name.
 	Routed bool
+}
+
+// KafkaReport says what is watched on one Connect cluster's brokers, as of the last sweep.
+type KafkaReport struct {
+	Connect    string    `json:"connect"`
+	Swept      time.Time `json:"swept,omitzero"`
+	Topics     int       `json:"topics"`
+	Partitions int       `json:"partitions"`
+	// Unwitnessed counts the partitions whose records have yet to be read. Only a fall of their end would show.
+	Unwitnessed int `json:"unwitnessed"`
+	// Groups counts the consumer groups with commits on those topics.
+	Groups  int                `json:"groups"`
+	Storage map[Storage]string `json:"connect_topics,omitempty"`
 }

@@ -36,7 +36,7 @@ func (b *Broker) down(now time.Time) bool {
 
 func (b *Broker) describe(id model.BrokerID) string {
 	state := "does not answer"
-	if b.fault.Kind == model.Refused {
+	if b.fault != nil && b.fault.Kind == model.Refused {
 		state = "is down"
 	}
 	return fmt.Sprintf("Kafka broker %d at %s %s", id, b.Address, state)
@@ -76,7 +76,7 @@ func (m *Memory) Addresses(fleet Fleet, policy Policy) []string {
 // hear takes in the brokers' signs of life.
 func (m *Memory) hear(facts Facts, policy Policy) {
 	seeds := m.seeds(facts.Fleet, policy)
-	if m.repointed(seeds, policy) || m.Brokers == nil {
+	if m.repointed(seeds, policy) {
 		m.Brokers = map[model.BrokerID]*Broker{}
 	}
 	m.Seeds = seeds
@@ -155,40 +155,6 @@ func (m *Memory) Serving() map[model.BrokerID]string {
 	return serving
 }
 
-// dependence is how much a set of partitions rests on one broker.
-type dependence int
-
-const (
-	// leads: another replica can take over.
-	leads dependence = iota + 1
-	// holdsAlone: none can.
-	holdsAlone
-)
-
-type needs map[model.BrokerID]dependence
-
-func (n needs) add(r model.Replicas) {
-	switch {
-	case r.Leader == model.NoLeader:
-		for _, id := range r.All {
-			n[id] = holdsAlone
-		}
-	case len(r.InSync) <= 1:
-		n[r.Leader] = holdsAlone
-	default:
-		n[r.Leader] = max(n[r.Leader], leads)
-	}
-}
-
-// need is how much a connector, with its worker, rests on a broker.
-func (m *Memory) need(connector model.ConnectorID, id model.BrokerID) dependence {
-	need := m.shared[id]
-	if f := m.flows[connector]; f != nil {
-		need = max(need, f.needs[id])
-	}
-	return need
-}
-
 // allSilent reports that no broker is left to take anything over.
 func (m *Memory) allSilent() bool {
 	for _, b := range m.Brokers {
@@ -205,6 +171,9 @@ func (m *Memory) downIDs(now time.Time) []model.BrokerID {
 
 func (m *Memory) brokersDown(fleet Fleet, policy Policy, now time.Time) (findings []model.Finding) {
 	for _, id := range m.downIDs(now) {
+		if m.swept.IsZero() && !m.allSilent() && !policy.OneLook {
+			continue // who needs it is not known yet
+		}
 		b, held := m.Brokers[id], 0
 		enough := holdsAlone
 		if now.Sub(b.silentSince) >= electionTime {
@@ -224,45 +193,4 @@ func (m *Memory) brokersDown(fleet Fleet, policy Policy, now time.Time) (finding
 		findings = append(findings, finding.After(time.Second))
 	}
 	return findings
-}
-
-// blindness says why there is no recent sweep, or is nil.
-func (m *Memory) blindness(facts Facts, policy Policy, now time.Time) *model.Fault {
-	if len(m.Seeds) == 0 {
-		return &model.Fault{Kind: model.Rejected, Text: "neither the config nor a connector of " + policy.Connect + " names a broker"}
-	}
-	if len(m.Serving()) == 0 {
-		for _, address := range slices.Sorted(maps.Keys(facts.Pulses)) {
-			if fault := facts.Pulses[address].Fault; fault != nil {
-				return &model.Fault{Kind: fault.Kind, Text: "Kafka at " + address + ": " + fault.Text}
-			}
-		}
-	}
-	if m.sweepFault != nil {
-		return m.sweepFault
-	}
-	if m.swept.IsZero() || now.Sub(m.swept) > sweepLife {
-		return &model.Fault{Kind: model.Busy, Text: "its topics have not been read yet"}
-	}
-	return nil
-}
-
-// unwatched reports what cdcwatch cannot see, unless a broker that is down is the reason.
-func (m *Memory) unwatched(fleet Fleet, blind *model.Fault, policy Policy, now time.Time) []model.Finding {
-	const patience = 10 * time.Second
-	if len(m.downIDs(now)) > 0 || len(m.Seeds) == 0 && len(fleet.Connectors) == 0 {
-		return nil
-	}
-	var finding model.Finding
-	if blind != nil {
-		finding = model.TopicsUnwatched.About(policy.subject(), "no topic of %s is watched: %s", policy.Connect, blind)
-	} else if names, fault := m.unread(); len(names) > 0 {
-		finding = model.TopicsUnwatched.About(policy.subject(), "a loss in %s may go unseen: %s", list(names), fault)
-	} else {
-		return nil
-	}
-	if len(policy.Brokers) == 0 && len(m.Topics) == 0 { // nobody has promised that cdcwatch can reach them
-		finding = finding.As(model.Info)
-	}
-	return []model.Finding{finding.After(patience)}
 }

@@ -1,6 +1,9 @@
 package topics
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -42,11 +45,14 @@ func (m *Memory) renewFlows(s *Sweep) {
 		}
 	}
 	m.flows = flows
+	if s.fleet.Listed {
+		maps.DeleteFunc(m.Routes, func(id model.ConnectorID, _ []string) bool { return flows[id] == nil })
+	}
 }
 
 func (m *Memory) deliveries(fleet Fleet, blind *model.Fault, now time.Time) map[model.ConnectorID]model.Fact[model.Delivery] {
 	deliveries := make(map[model.ConnectorID]model.Fact[model.Delivery], len(fleet.Connectors))
-	down := m.downIDs(now)
+	down, stillDown := m.downIDs(now), m.stillDown()
 	for _, c := range fleet.Connectors {
 		fact := model.Fact[model.Delivery]{At: m.swept, Fault: blind}
 		if f := m.flows[c.ID]; f != nil {
@@ -57,12 +63,12 @@ func (m *Memory) deliveries(fleet Fleet, blind *model.Fault, now time.Time) map[
 		} else if blind == nil {
 			fact.Fault = &model.Fault{Kind: model.Busy, Text: "its topics have not been read yet"}
 		}
-		for _, id := range down {
-			if b := m.Brokers[id]; m.allSilent() || m.need(c.ID, id) > 0 {
-				fact.Value.Outage = b.describe(id)
-				fact.Fault = &model.Fault{Kind: b.fault.Kind, Text: fact.Value.Outage}
-				break
-			}
+		fact.Value.OffsetsReset, fact.Value.ConfigsReset = m.Resets[Offsets], m.Resets[Configs]
+		if at := slices.IndexFunc(down, func(id model.BrokerID) bool { return m.allSilent() || m.need(c.ID, id) > 0 }); at >= 0 {
+			fact.Value.Outage = m.Brokers[down[at]].describe(down[at])
+		}
+		if fact.Value.Outage = cmp.Or(fact.Value.Outage, stillDown); fact.Value.Outage != "" {
+			fact.Fault = &model.Fault{Kind: model.Silent, Text: fact.Value.Outage}
 		}
 		if fact.Fault != nil {
 			fact.At, fact.Value.Watched = now, time.Time{}
@@ -70,4 +76,15 @@ func (m *Memory) deliveries(fleet Fleet, blind *model.Fault, now time.Time) map[
 		deliveries[c.ID] = fact
 	}
 	return deliveries
+}
+
+// stillDown carries an outage over a restart, until the broker answers or a sweep shows who needs it.
+func (m *Memory) stillDown() string {
+	for _, id := range slices.Sorted(maps.Keys(m.Brokers)) {
+		b := m.Brokers[id]
+		if open := m.Ledger.Open[model.Finding{Code: model.BrokerDown, Subject: b.Address}.Key()]; m.swept.IsZero() && !b.alive && open.Severity == model.Critical {
+			return b.describe(id)
+		}
+	}
+	return ""
 }

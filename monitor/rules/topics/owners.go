@@ -2,9 +2,11 @@ package topics
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"cdcwatch/monitor/model"
 )
@@ -19,12 +21,15 @@ const (
 	History   Role = "history"
 	// Other is for a connector's topics that hold no rows, and for those that the config lists.
 	Other   Role = "other"
-	Configs Role = "config"
-	Offsets Role = "offsets"
-	Status  Role = "status"
+	Configs      = Role(model.ConfigStorage)
+	Offsets      = Role(model.OffsetStorage)
+	Status       = Role(model.StatusStorage)
 )
 
 func (r Role) ofWorker() bool { return r == Configs || r == Offsets || r == Status }
+
+// vital reports that a restart of the worker makes the topic's loss worse.
+func (r Role) vital() bool { return r == Configs || r == Offsets || r == History }
 
 // commitsTopic is where Kafka keeps its groups, Connect's among them.
 const commitsTopic = "__consumer_offsets"
@@ -41,15 +46,6 @@ type claims struct {
 	globs    []string
 }
 
-// WorkerTopics returns Connect's own topics, as far as they are known.
-func (m *Memory) WorkerTopics(policy Policy) model.WorkerTopics {
-	return model.WorkerTopics{
-		Configs: cmp.Or(policy.Worker.Configs, m.Worker.Configs),
-		Offsets: cmp.Or(policy.Worker.Offsets, m.Worker.Offsets),
-		Status:  cmp.Or(policy.Worker.Status, m.Worker.Status),
-	}
-}
-
 func (m *Memory) claims(fleet Fleet, policy Policy) claims {
 	c := claims{named: map[string]claim{}, prefixes: map[string][]model.ConnectorID{}, globs: policy.Topics}
 	name := func(topic string, role Role, owners ...model.ConnectorID) {
@@ -57,10 +53,12 @@ func (m *Memory) claims(fleet Fleet, policy Policy) claims {
 			c.named[topic] = claim{cmp.Or(before.role, role), append(before.owners, owners...)}
 		}
 	}
-	worker := m.WorkerTopics(policy)
-	name(worker.Configs, Configs)
-	name(worker.Offsets, Offsets)
-	name(worker.Status, Status)
+	for _, storage := range model.Storages() {
+		name(m.storage(storage, policy), Role(storage))
+	}
+	if len(m.Commits) > 0 {
+		name(commitsTopic, Other)
+	}
 	for _, connector := range fleet.Connectors {
 		c.prefixes[connector.Prefix] = append(c.prefixes[connector.Prefix], connector.ID)
 		name(connector.HistoryTopic, History, connector.ID)
@@ -98,14 +96,51 @@ func (c claims) listed(topic string) bool {
 	})
 }
 
+// named lists the topics that the config names in full.
+func (p Policy) named() []string {
+	return slices.DeleteFunc(slices.AppendSeq(slices.Clone(p.Topics), maps.Values(p.Storage)), func(name string) bool { return name == "" || strings.ContainsAny(name, `*?[\`) })
+}
+
+// chooseTopics brings the set of watched topics up to date. Until Connect has answered, all that were watched still are.
+func (m *Memory) chooseTopics(s *Sweep, policy Policy) {
+	claims := m.claims(s.fleet, policy)
+	m.partitions, m.watched = 0, 0
+	for name, found := range s.layout.Topics {
+		m.partitions += len(found.Partitions)
+		t, claim := m.Topics[name], claims.of(name)
+		if claim.role == Data && (m.Retired[name] || t != nil && t.Role == History) { // a former history whose name looks like a table's
+			m.Retired[name], claim.role = true, ""
+		}
+		switch {
+		case claim.role != "" && t == nil && len(found.Partitions) > 0:
+			m.Topics[name] = &Topic{Role: claim.role, owners: claim.owners}
+		case t == nil:
+			continue
+		case claim.role != "":
+			t.Role, t.owners, t.orphaned = claim.role, claim.owners, time.Time{}
+		case !s.fleet.Listed:
+		case t.orphaned.IsZero():
+			t.owners, t.orphaned = nil, s.began
+		case s.began.Sub(t.orphaned) > orphanLife && len(m.Pending) == 0:
+			delete(m.Topics, name)
+			m.advanced = true
+		}
+		m.watched += len(found.Partitions)
+	}
+	for name, t := range m.Topics {
+		if _, listed := s.layout.Topics[name]; !listed {
+			t.owners = nil
+		}
+	}
+	m.absent = slices.DeleteFunc(policy.named(), func(name string) bool { return m.Topics[name] != nil || m.Incidents[name] != nil })
+	slices.Sort(m.absent)
+}
+
 // Route records which topics Connect lists for a connector. That list is lost with the status topic, so an empty one replaces none.
 func (m *Memory) Route(id model.ConnectorID, topics []string) {
 	topics = slices.Sorted(slices.Values(topics))
 	if before, known := m.Routes[id]; known && (len(topics) == 0 || slices.Equal(before, topics)) {
 		return
-	}
-	if m.Routes == nil {
-		m.Routes = map[model.ConnectorID][]string{}
 	}
 	m.Routes[id], m.learned = topics, true
 }
