@@ -77,6 +77,8 @@ type entry struct {
 	model.Connector
 	policy model.ConnectorPolicy
 	status model.Status
+	// owner is the worker that has the connector itself, which even a stopped one has.
+	owner string
 }
 
 func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, error) {
@@ -198,6 +200,7 @@ func (c *connectCluster) describe(connectors map[string]connect.Connector, last 
 			e.Name = string(e.ID)
 		}
 		e.status, e.Debezium, e.Connect = config.Status(listed.Status), config.Version(listed.Status, c.versions), model.ParseVersion(c.versions.Connect)
+		e.owner = listed.Status.Connector.WorkerID
 		entries[name] = &e
 	}
 	return entries

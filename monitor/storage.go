@@ -64,7 +64,7 @@ func (w *kafkaWatch) findStorage(ctx context.Context) time.Duration {
 func (w *kafkaWatch) portraits(ctx context.Context, entries map[string]*entry, withOffsets bool) (portraits map[string]debezium.Portrait, sampled bool) {
 	portraits = map[string]debezium.Portrait{}
 	for name, e := range entries {
-		portrait := debezium.Portrait{Digest: e.Digest, Worker: e.status.Worker}
+		portrait := debezium.Portrait{Digest: e.Digest, Worker: e.owner}
 		if withOffsets && len(portraits) < offsetSamples {
 			if offsets, _ := w.connect.client.Offsets(ctx, name); len(offsets) > 0 { // without one the next search tries again
 				portrait.Offset, sampled = offsets[0].Offset, true

@@ -71,8 +71,7 @@ func (l *Likeness) Add(key, value []byte) {
 	}
 	if name, isConfig := strings.CutPrefix(string(key), "connector-"); isConfig {
 		l.matches[name] = json.Unmarshal(value, &record) == nil && record.Properties.digest() == l.Portraits[name].Digest
-	} else if task, isStatus := strings.CutPrefix(string(key), "status-task-"); isStatus {
-		name := strings.TrimSuffix(task, "-0")
+	} else if name, isStatus := strings.CutPrefix(string(key), "status-connector-"); isStatus {
 		l.matches[name] = json.Unmarshal(value, &record) == nil && record.Worker != "" && record.Worker == l.Portraits[name].Worker
 	} else if name := offsetOwner(key); l.Portraits[name].Offset != nil {
 		// A later offset may have been committed since, so any of them counts.

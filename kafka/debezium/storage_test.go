@@ -28,8 +28,8 @@ func TestLikeness(t *testing.T) {
 		"its config":                  {[][2]string{{"connector-orders", config}, {"connector-other", config}}, 1},
 		"its config, deleted since":   {[][2]string{{"connector-orders", config}, {"connector-orders", ""}}, 0},
 		"a namesake's config":         {[][2]string{{"connector-orders", `{"properties":{"name":"orders","topic.prefix":"x"}}`}}, 0},
-		"its status":                  {[][2]string{{"status-task-orders-0", `{"worker_id":"w1:8083"}`}}, 1},
-		"a namesake's status":         {[][2]string{{"status-task-orders-0", `{"worker_id":"w2:8083"}`}}, 0},
+		"its status":                  {[][2]string{{"status-connector-orders", `{"worker_id":"w1:8083"}`}}, 1},
+		"a namesake's status":         {[][2]string{{"status-connector-orders", `{"worker_id":"w2:8083"}`}}, 0},
 		"its offset, and a later one": {[][2]string{{offsetKey, `{"pos":4,"file":"b.1"}`}, {offsetKey, `{"file":"b.1","pos":9}`}}, 1},
 		"a namesake's offset":         {[][2]string{{offsetKey, `{"file":"b.1","pos":9}`}}, 0},
 	} {
