@@ -123,6 +123,11 @@ func (w *Worker) Close() {
 	_ = w.server.shutdown(ctx)
 }
 
+// Create creates a connector from the body of POST /connectors.
+func (w *Worker) Create(ctx context.Context, body any) error {
+	return w.call(ctx, http.MethodPost, "/connectors", body, nil)
+}
+
 // Log returns what the worker has logged: warnings, and Debezium's information.
 func (w *Worker) Log() string { return w.server.current().log() }
 

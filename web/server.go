@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -107,7 +108,7 @@ func writeJSON(w http.ResponseWriter, value any) {
 func command(daemon Daemon, w http.ResponseWriter, r *http.Request) {
 	var command model.Command
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 64<<10)).Decode(&command)
-	if err == nil && command.Kind != model.CommandMove && command.Kind != model.CommandAck {
+	if err == nil && !slices.Contains([]model.CommandKind{model.CommandMove, model.CommandAck, model.CommandRestore}, command.Kind) {
 		err = fmt.Errorf("%q is not a command", command.Kind)
 	}
 	if err == nil {

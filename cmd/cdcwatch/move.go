@@ -38,12 +38,12 @@ func (a *app) moveCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only ask the gates")
-	cmd.Flags().BoolVar(&repair, "repair", false, "also rebuild its schema history, which gives its config a new history topic")
-	waiveFlag(cmd, &waived)
+	moveFlags(cmd, &repair, &waived)
 	return cmd
 }
 
-func waiveFlag(cmd *cobra.Command, waived *[]string) {
+func moveFlags(cmd *cobra.Command, repair *bool, waived *[]string) {
+	cmd.Flags().BoolVar(repair, "repair", false, "also rebuild its schema history, which gives its config a new history topic")
 	cmd.Flags().StringSliceVar(waived, "waive", nil, "pass over this `gate` for this move, at the risk that it names")
 }
 

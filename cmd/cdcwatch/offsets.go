@@ -37,6 +37,7 @@ func (a *app) offsetsCommand() *cobra.Command {
 		}}
 	}
 	var waived []string
+	var repair bool
 	restore := &cobra.Command{
 		Use:   "restore CONNECTOR",
 		Short: "Stop a connector, give it the offset that was kept, and resume it, through the gates",
@@ -49,11 +50,11 @@ func (a *app) offsetsCommand() *cobra.Command {
 				return err
 			}
 			return a.control(cmd.Context(), func(daemon *web.Client) error {
-				return restoreOffset(cmd.Context(), cmd.OutOrStdout(), daemon, model.Command{Kind: model.CommandMove, Name: args[0], Restore: true, Waive: waive})
+				return restoreOffset(cmd.Context(), cmd.OutOrStdout(), daemon, model.Command{Kind: model.CommandRestore, Name: args[0], Repair: repair, Waive: waive})
 			})
 		},
 	}
-	waiveFlag(restore, &waived)
+	moveFlags(restore, &repair, &waived)
 	cmd.AddCommand(list("show", "List the kept offsets", showOffsets), list("export", "Print the kept offsets and configs as JSON, without secrets", exportOffsets), restore)
 	return cmd
 }

@@ -56,6 +56,8 @@ type CommandKind string
 const (
 	CommandMove CommandKind = "move"
 	CommandAck  CommandKind = "ack"
+	// CommandRestore is a move from the offset that cdcwatch has kept.
+	CommandRestore CommandKind = "offsets restore"
 )
 
 // Command is an operator's request about one connector.
@@ -68,17 +70,12 @@ type Command struct {
 	Waive []Gate `json:"waive,omitempty"`
 	// Repair has the move rebuild the schema history.
 	Repair bool `json:"repair,omitempty"`
-	// Restore has it start from the offset that cdcwatch has kept.
-	Restore bool `json:"restore,omitempty"`
 }
 
 func (c Command) String() string {
 	text := string(c.Kind)
 	if c.Repair {
 		text += " with a repair"
-	}
-	if c.Restore {
-		text += " from the kept offset"
 	}
 	if len(c.Waive) > 0 {
 		text += fmt.Sprintf(", waiving %v", c.Waive)

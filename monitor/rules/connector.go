@@ -191,7 +191,7 @@ func (c *connector) gateCase() gate.Case {
 			gc.Offset.Value = *c.Rewind
 		}
 		// Whatever the task reads now is given up.
-		gc.Sound = false
+		gc.Sound, gc.Restoring = false, true
 	}
 	return gc
 }

@@ -128,8 +128,7 @@ func (k *keeping) started(target model.Offset, now time.Time) {
 }
 
 func (k *keeping) finding(subject string) model.Finding {
-	restore := "cdcwatch offsets restore " + model.ShellWord(subject)
-	export := "cdcwatch offsets export " + model.ShellWord(subject)
+	restore, export := model.CommandFor(model.CommandRestore, subject), model.CommandFor("offsets export", subject)
 	finding := model.OffsetLost.About(subject, "%s; cdcwatch has kept %s, of %s", k.Lost, k.Offset, k.ReadAt.UTC().Format(time.RFC3339))
 	switch finding.Episode = k.Episodes; {
 	case k.Gone:

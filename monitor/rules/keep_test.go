@@ -8,10 +8,6 @@ import (
 	"cdcwatch/monitor/model"
 )
 
-func (w *world) restore(c *connector) {
-	w.daemon.commands = append(w.daemon.commands, model.Command{Kind: model.CommandMove, Name: c.Name, Connector: c.ID, Restore: true})
-}
-
 // startFromNow is a start without an offset, with snapshot.mode=no_data, after some more rows were written.
 func (c *connector) startFromNow() {
 	c.endTask()
@@ -58,7 +54,7 @@ func TestLostOffsetIsRestored(t *testing.T) {
 			if w.wantWrites(); c.lost() == 0 {
 				w.fatalf("the test has lost no row")
 			}
-			w.restore(c)
+			w.command(model.CommandRestore, c)
 			w.awaitHealed(15*time.Second, c, w.b)
 			w.wantCalm()
 		})
@@ -82,7 +78,7 @@ func TestOffsetInMemoryIsWrittenAnew(t *testing.T) {
 		w.brokers.OffsetsReset = w.now
 		w.run(3 * time.Minute)
 		w.awaitFinding(0, model.OffsetLost)
-		w.restore(c)
+		w.command(model.CommandRestore, c)
 		w.awaitResolved(10*time.Second, model.OffsetLost)
 		w.wantWrites(model.Stop, model.WriteOffset, model.Resume)
 	})
@@ -124,7 +120,7 @@ func TestConnectorThatConnectHasLostIsKept(t *testing.T) {
 
 	w.connectors, c.status = []*connector{c}, model.Status{Connector: model.Stopped}
 	w.run(2 * time.Second)
-	w.restore(c)
+	w.command(model.CommandRestore, c)
 	w.awaitHealed(10*time.Second, c, w.a)
 	w.wantCalm()
 }

@@ -36,14 +36,14 @@ func (l *look) obey(command model.Command) {
 		}
 	case memory.Move != nil:
 		memory.Move.Waive = append(memory.Move.Waive, command.Waive...)
-		if command.Restore {
+		if command.Kind == model.CommandRestore {
 			memory.Move.RestoreFrom(memory.Keep.Offset)
 		}
 		if m := memory.Move; command.Repair && !m.Plain {
 			m.Rebuild, m.Ordered, m.Runs, m.Exhausted = orderedRepair, true, 0, ""
 		}
 	default:
-		memory.Order = &order{At: l.view.Now, Waive: command.Waive, Repair: command.Repair, Restore: command.Restore}
+		memory.Order = &order{At: l.view.Now, Waive: command.Waive, Repair: command.Repair, Restore: command.Kind == model.CommandRestore}
 	}
 }
 

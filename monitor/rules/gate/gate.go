@@ -34,7 +34,9 @@ type Case struct {
 	Halted time.Time
 	// Outage says which broker or worker is down, and OffsetLost what has become of Connect's copy of the offset.
 	Outage, OffsetLost string
-	Waive              []model.Gate
+	// Restoring is set when Offset is the copy that cdcwatch has kept.
+	Restoring bool
+	Waive     []model.Gate
 
 	// Anchor is the last offset whose host is known, and Arrival is when the connector came to its host.
 	Anchor  model.Offset

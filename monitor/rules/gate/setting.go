@@ -83,7 +83,7 @@ func (c Case) offset() model.Verdict {
 	case c.Connector.Connect.Before(3, 5):
 		return unknown(fmt.Sprintf("Connect %s has no API for offsets", c.Connector.Connect), "Upgrade Connect to 3.6 or later.")
 	case c.OffsetLost != "":
-		return refuse(c.OffsetLost, "Do not restart the worker. Run: cdcwatch offsets restore "+model.ShellWord(c.Connector.Name))
+		return refuse(c.OffsetLost, "Do not restart the worker. Run: "+model.CommandFor(model.CommandRestore, c.Connector.Name))
 	case !c.Offset.Known():
 		return unknown("the offset cannot be read: "+c.Offset.Why(), OffsetAccess(c.Connector))
 	case !c.Offset.Value.Exists() && c.Final:
