@@ -77,6 +77,7 @@ func (c Config) Describe(override Override) model.Connector {
 		StartDelay:      c.milliseconds("snapshot.delay.ms") + c.milliseconds("streaming.delay.ms"),
 		Heartbeats:      cmp.Or(c.get("heartbeat.interval.ms"), "0") != "0",
 		Emits:           c.emits(),
+		OwnKeys:         c.get("message.key.columns") != "",
 		Transforms:      c.get("transforms", "topic.naming.strategy", "topic.delimiter") != "",
 		Sources:         c.sourceFilter(),
 		Capture:         c.capture(),

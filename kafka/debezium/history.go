@@ -1,14 +1,16 @@
 package debezium
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"cdcwatch/monitor/model"
 )
@@ -24,8 +26,6 @@ type fold struct {
 	model.History
 	connector model.Connector
 	trail     trail
-	// source is the last one that was found to be the connector's own, as it is written.
-	source []byte
 	// changed holds the last change of each id that this fold has met, or nil if that table is not captured.
 	changed map[string]*tableChange
 }
@@ -67,47 +67,48 @@ func (f *fold) add(offset int64, value []byte) error {
 		return nil
 	}
 	f.Next, f.Seal = offset+1, seal
-	fields, whole := pick(value, [4]string{`"source"`, `"position"`, `"tableChanges"`})
-	source, place, changes := fields[0], fields[1], fields[2]
-	if !whole || place == nil || !f.owns(source) {
+	// A history is mostly descriptions that later records replace, and encoding/json takes seconds to step over those.
+	text := string(value)
+	place := gjson.Get(text, "position")
+	if !place.IsObject() || !strings.HasSuffix(strings.TrimSpace(text), "}") || !f.owns(gjson.Get(text, "source.server")) {
 		return nil // Debezium skips it too
 	}
-	w, err := newWaypoint(offset, place)
-	if err != nil {
-		return err
-	}
-	eachPart(changes, '[', func(change []byte) {
-		fields, _ := pick(change, [4]string{`"type"`, `"id"`, `"previousId"`, `"table"`})
-		kind, id, previous, description := fields[0], fields[1], fields[2], fields[3]
-		if string(kind) == `"DROP"` {
-			description = nil
+	w := newWaypoint(offset, place)
+	gjson.Get(text, "tableChanges").ForEach(func(_, change gjson.Result) bool {
+		var kind, id, description string
+		change.ForEach(func(key, value gjson.Result) bool {
+			switch key.Str {
+			case "type":
+				kind = value.Str
+			case "id":
+				id = value.Str
+			case "previousId":
+				f.change(value.Str, "", w)
+			case "table":
+				description = value.Raw
+			}
+			return true
+		})
+		if kind == "DROP" {
+			description = ""
 		}
-		f.change(previous, nil, w)
 		f.change(id, description, w)
+		return true
 	})
 	return f.trail.add(w)
 }
 
-func (f *fold) owns(source []byte) bool {
-	if source != nil && bytes.Equal(source, f.source) {
-		return true
-	}
-	var partition struct{ Server string }
-	if json.Unmarshal(source, &partition) != nil || partition.Server != f.connector.Prefix && !placeholder(f.connector.Prefix) {
-		return false
-	}
-	f.source = bytes.Clone(source)
-	return true
+func (f *fold) owns(server gjson.Result) bool {
+	return server.Exists() && (server.Str == f.connector.Prefix || placeholder(f.connector.Prefix))
 }
 
-func (f *fold) change(id, description []byte, w *waypoint) {
-	change, met := f.changed[string(id)]
+func (f *fold) change(id, description string, w *waypoint) {
+	change, met := f.changed[id]
 	if !met {
-		var text string
-		if json.Unmarshal(id, &text) == nil && f.connector.Captures(tableOf(text)) {
-			change = &tableChange{table: tableOf(text)}
+		if id != "" && f.connector.Captures(tableOf(id)) {
+			change = &tableChange{table: tableOf(id)}
 		}
-		f.changed[string(id)] = change
+		f.changed[id] = change
 	}
 	if change == nil {
 		return
@@ -135,15 +136,22 @@ func (f *fold) finish(err error) (model.History, error) {
 	tables := make(map[model.Table]model.Recorded, len(f.Tables)+len(f.changed))
 	maps.Copy(tables, f.Tables)
 	for _, change := range f.changed {
-		var described struct{ Columns []historyColumn }
+		var described struct {
+			Columns               []historyColumn
+			PrimaryKeyColumnNames []string
+		}
 		if err := json.Unmarshal(change.description, &described); err != nil && len(change.description) > 0 {
 			return model.History{}, fmt.Errorf("its description of %s is not one of Debezium's: %w", change.table, err)
 		}
 		shape := make(model.Shape, len(described.Columns))
+		var key []int
 		for i, column := range described.Columns {
 			shape[i] = column.read(f.connector.MariaDB, change.streamed)
+			if f.connector.OwnKeys || slices.ContainsFunc(described.PrimaryKeyColumnNames, func(name string) bool { return strings.EqualFold(name, column.Name) }) {
+				key = append(key, i)
+			}
 		}
-		if tables[change.table] = (model.Recorded{Shape: shape, Time: change.time, Streamed: change.streamed}); len(shape) == 0 {
+		if tables[change.table] = (model.Recorded{Shape: shape, Time: change.time, Streamed: change.streamed, Key: key}); len(shape) == 0 {
 			delete(tables, change.table)
 		}
 	}

@@ -1,12 +1,14 @@
 package debezium
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"cdcwatch/monitor/model"
 )
@@ -28,22 +30,10 @@ type waypoint struct {
 	raw []byte
 }
 
-func newWaypoint(offset int64, raw []byte) (*waypoint, error) {
-	fields, _ := pick(raw, [4]string{`"pos"`, `"server_id"`, `"ts_sec"`, `"file"`})
-	var numbers [3]count
-	var file string
-	var err error
-	for i := range numbers {
-		if fields[i] != nil {
-			err = errors.Join(err, numbers[i].UnmarshalJSON(fields[i]))
-		}
-	}
-	if fields[3] != nil {
-		err = errors.Join(err, json.Unmarshal(fields[3], &file))
-	}
-	record := model.HistoryRecord{Position: model.Position{File: file, Pos: uint64(numbers[0])}, Streamed: numbers[1] != 0}
-	w := &waypoint{record, time.Unix(int64(numbers[2]), 0), offset, bytes.Clone(raw)}
-	return w, w.failure(err)
+func newWaypoint(offset int64, place gjson.Result) *waypoint {
+	position := model.Position{File: strings.Clone(place.Get("file").Str), Pos: place.Get("pos").Uint()}
+	record := model.HistoryRecord{Position: position, Streamed: place.Get("server_id").Uint() != 0}
+	return &waypoint{record, time.Unix(place.Get("ts_sec").Int(), 0), offset, []byte(place.Raw)}
 }
 
 func (w *waypoint) decode() error {
@@ -53,10 +43,6 @@ func (w *waypoint) decode() error {
 	var p position
 	err := json.Unmarshal(w.raw, &p)
 	w.GTIDs, w.Snapshot, w.raw = p.GTIDs, p.inSnapshot(), nil
-	return w.failure(err)
-}
-
-func (w *waypoint) failure(err error) error {
 	if err == nil {
 		return nil
 	}

@@ -71,6 +71,17 @@ func (s *stage) scanAhead() {
 		}
 	}
 
+	// The offset of a changed key's delete is that of its insert too, which a stop may have dropped.
+	before := s.mark(s.a)
+	s.do(s.a, "UPDATE t SET id = 9 WHERE id = 1")
+	s.until("the offset of the update", func() (bool, error) { return s.offsetOf(connectors[0]).Position.Compare(before.Position) >= 0, nil })
+	if query := s.aheadOf(s.offsetOf(connectors[0])); !s.scan(query).End.Same(query.From) {
+		s.Error("a scan passed an update of a key")
+	}
+	before = s.mark(s.a)
+	s.do(s.a, values(39, 1))
+	s.until("the offset of the insert", func() (bool, error) { return s.offsetOf(connectors[0]).Position.Compare(before.Position) >= 0, nil })
+
 	// What is not captured is passed too, up to the next captured row.
 	s.check(connectors[0].Stop(s.ctx))
 	s.do(s.a, "INSERT INTO lab.journal VALUES (-2)")
@@ -85,6 +96,7 @@ func (s *stage) scanAhead() {
 func (s *stage) aheadOf(offset model.Offset) model.ScanQuery {
 	query := queryOf(model.ScanAhead, s.a, offset.Mark())
 	query.Events, query.Rows = offset.Events, offset.Rows
+	query.Keys = map[model.Table]model.Recorded{{Database: "shop", Name: "t"}: {Key: []int{0}}}
 	return query
 }
 

@@ -108,7 +108,7 @@ func TestFrozenBroker(t *testing.T) {
 	s.StartWriter(lab.WriterOptions{})
 	connectors := []*lab.Connector{s.onMaster(), s.onMaster()}
 	s.heal(connectors[0], s.a)
-	s.topicsWatched(connectors[1].Topic)
+	s.swept()
 	own.Broker.Freeze()
 	s.until("the dump threads to go", func() (bool, error) {
 		hosts, err := connectors[0].Hosts(s.ctx)

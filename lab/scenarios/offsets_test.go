@@ -48,7 +48,7 @@ func TestLostOffsetsTopicAndAWorkerRestart(t *testing.T) {
 	s.write(s.a, 3, connector, control)
 	s.heal(connector, s.a)
 	s.kept(connector)
-	s.topicsWatched(own.Worker.OffsetsTopic)
+	s.swept()
 
 	s.check(own.Broker.Shutdown(s.ctx))
 	s.check(own.Broker.LosePartition(own.Worker.OffsetsTopic, 0))
@@ -81,7 +81,7 @@ func TestConnectorLostWithTheWholeLogDirectory(t *testing.T) {
 	s.write(s.a, 3, connector)
 	s.heal(connector, s.a)
 	s.kept(connector)
-	s.topicsWatched(own.Worker.ConfigsTopic)
+	s.swept()
 
 	s.check(own.Broker.Shutdown(s.ctx))
 	s.check(own.Broker.ChangeLogDir(s.ctx))

@@ -53,6 +53,8 @@ type Connector struct {
 	// Heartbeats is set when it writes heartbeat records, which keep its offset fresh.
 	Heartbeats bool
 	Emits      Emits
+	// OwnKeys is set when any column may be part of a record's key.
+	OwnKeys bool
 	// Transforms is set when records may go to other topics than Debezium names.
 	Transforms bool
 	// Sources is gtid.source.includes or excludes.

@@ -32,6 +32,8 @@ type Recorded struct {
 	Time  time.Time
 	// Streamed is set when the statement came from the binlog, and not from a snapshot.
 	Streamed bool
+	// Key lists the positions of the primary key's columns.
+	Key []int
 }
 
 // Has reports whether the history holds the statement, or a later one about its table.

@@ -55,6 +55,8 @@ type ScanQuery struct {
 	Lead uint64
 	// Events and Rows are the offset's skip counts, for ScanAhead.
 	Events, Rows uint64
+	// Keys gives the tables' keys, for ScanAhead.
+	Keys map[Table]Recorded
 	// Fingerprint is what ScanSeek looks for.
 	Fingerprint uint64
 }

@@ -45,7 +45,7 @@ func TestWhatIsNoStall(t *testing.T) {
 		"an idle host":           func(w *world, _ *connector) { w.busy = false },
 		"a filter":               func(_ *world, c *connector) { c.stalled, c.Emits = true, model.EmitsUnknown },
 		"dropped updates":        func(w *world, c *connector) { c.stalled, c.Emits, w.updatesOnly = true, model.EmitsInserts, true },
-		"a row a minute": func(w *world, c *connector) {
+		"a row a minute": func(w *world, _ *connector) {
 			for w.busy = false; len(w.a.log) < 50; w.run(time.Minute + time.Duration(len(w.a.log))*tick) {
 				w.a.commit()
 			}

@@ -214,14 +214,25 @@ func (s *scanner) takeRows(event *replication.RowsEvent, rows []byte) {
 	}
 	if r := s.runOf(event.Table); r != nil {
 		r.Inserts = r.Inserts || event.Type() == replication.EnumRowsEventTypeInsert
-		t.takeCaptured(r, s.Query, func() (uint64, error) {
-			err := event.DecodeData(0, rows)
-			if event.ColumnBitmap2 != nil { // an update has two images of each
-				return uint64(len(event.Rows) / 2), err
-			}
-			return uint64(len(event.Rows)), err
-		})
+		t.takeCaptured(r, s.Query, func() bool { return s.endsAtOffset(event, rows, r.Table) })
 	}
+}
+
+// endsAtOffset reports whether the offset, which lies in this event, is that of its very last record.
+func (s *scanner) endsAtOffset(event *replication.RowsEvent, rows []byte, table model.Table) bool {
+	if event.DecodeData(0, rows) != nil {
+		return false
+	}
+	images := uint64(len(event.Rows))
+	if event.ColumnBitmap2 == nil {
+		return images == s.Query.Rows
+	}
+	// An update has two images of each row. One that changes the key makes a delete and an insert with one offset.
+	recorded, known := s.Query.Keys[table]
+	return known && images == 2*s.Query.Rows && !slices.ContainsFunc(recorded.Key, func(column int) bool {
+		before, after := event.Rows[images-2], event.Rows[images-1]
+		return column >= min(len(before), len(after)) || !reflect.DeepEqual(before[column], after[column])
+	})
 }
 
 func (s *scanner) runOf(event *replication.TableMapEvent) *run {

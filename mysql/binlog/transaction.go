@@ -41,8 +41,8 @@ func (t *transaction) countEvent(annotation bool) {
 	}
 }
 
-// takeCaptured notes an event with captured rows. rows counts them, and is called only if the offset lies in it.
-func (t *transaction) takeCaptured(r *run, offset model.ScanQuery, rows func() (uint64, error)) {
+// takeCaptured notes an event with captured rows. whole is called only if the offset lies in it.
+func (t *transaction) takeCaptured(r *run, offset model.ScanQuery, whole func() bool) {
 	if !slices.Contains(t.runs, r) {
 		t.runs = append(t.runs, r)
 	}
@@ -55,8 +55,7 @@ func (t *transaction) takeCaptured(r *run, offset model.ScanQuery, rows func() (
 		case c.events > offset.Events:
 			c.owed = true
 		case c.events == offset.Events:
-			n, err := rows()
-			c.fits, c.owed = offset.Rows > 0, err != nil || n != offset.Rows
+			c.fits, c.owed = offset.Rows > 0, !whole()
 		}
 	}
 }

@@ -29,7 +29,7 @@ func TestWhatAnOffsetLeavesOwed(t *testing.T) {
 		tx.begin(true)
 		for _, event := range c.events {
 			if event <= '9' {
-				tx.takeCaptured(nil, model.ScanQuery{Events: c.event, Rows: c.rows}, func() (uint64, error) { return uint64(event - '0'), nil })
+				tx.takeCaptured(nil, model.ScanQuery{Events: c.event, Rows: c.rows}, func() bool { return uint64(event-'0') == c.rows })
 			}
 			tx.countEvent(event == 'a')
 		}

@@ -195,7 +195,7 @@ func (r *route) byCheckpoint(mark model.Mark) (location, bool) {
 // ahead reads the offset's own host up to the first transaction that is still to be emitted. Where that fails, it is at the offset.
 func (r *route) ahead(source *topology.Host, offset model.Offset) (scan model.Scan, pending bool) {
 	query := source.Query(model.ScanAhead, r.dumpable(source, offset.Mark()))
-	query.Events, query.Rows = offset.Events, offset.Rows
+	query.Events, query.Rows, query.Keys = offset.Events, offset.Rows, r.Connector.History.Value.Tables
 	fact, pending := r.lastingScan(query, aheadEvery)
 	if !fact.Known() || fact.Value.Astray {
 		fact.Value.End = offset.Mark()

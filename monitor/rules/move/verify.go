@@ -77,7 +77,7 @@ func (t *turn) verifyHost() {
 		t.Found = t.now
 	}
 	switch {
-	case !slices.Contains(t.Landing, host.ID) && t.Case.Placement.Drifted(host):
+	case !slices.Contains(t.Landing, host.ID) && (t.Case.Placement.Drifted(host) || t.Case.Positional(host) || t.Repair != nil):
 		t.fail("it landed on %s, where %s no longer leads; the worker keeps names for longer than name_cache says", host, t.connector.Dials)
 		if slices.Contains(t.Cached, host.ID) {
 			t.End.Summary = fmt.Sprintf("it landed on %s, which the worker still had in its name cache", host)
