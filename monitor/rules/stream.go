@@ -130,10 +130,12 @@ func (c *connector) classify() model.Stream {
 		return model.StreamUnknown
 	case !c.Status.Value.Running() || c.SnapshotMode == "initial_only":
 		return model.StreamNone
-	case !c.answer.Detached() || c.outage() != "":
+	case !c.answer.Detached():
 		return model.StreamUnknown
 	case last != nil && last.Down && c.Dormant.IsZero():
 		return model.StreamDetached
+	case c.outage() != "":
+		return model.StreamUnknown
 	// An offset shows a snapshot only after a flush, so none at all may be one too.
 	case (offset.InSnapshot || !c.Streamed && c.Offset.Known() && !offset.Exists()) && c.hasSession(func(*topology.Host, model.Session) bool { return true }):
 		return model.StreamSnapshot
