@@ -131,7 +131,9 @@ func (c *Cataloguer) check(ctx context.Context, scope string, captures []model.C
 		}
 		c.counted, c.read, catalog.Scope = countersOf(answers.at(2)), time.Now(), scope
 	}
+	catalog.Deferred = c.counted != countersOf(answers.at(2))
 	switch {
+	case catalog.Deferred:
 	case len(catalog.Altering) == 0 || c.nextAt.IsZero():
 		catalog.Calm, c.next, c.nextAt = mark, mark, time.Now()
 	case time.Since(c.nextAt) > commitLag:

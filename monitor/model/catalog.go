@@ -15,6 +15,8 @@ type Catalog struct {
 	Calm Mark
 	// Altering lists the tables that a running statement is changing.
 	Altering []Table
+	// Deferred is set when a table may have been dropped and made anew since Tables was read.
+	Deferred bool
 	// Oldest is the first binlog file. It is read only where GTID is off.
 	Oldest string
 	Grants Grants

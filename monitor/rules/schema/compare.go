@@ -96,7 +96,7 @@ func (u Unlogged) Keep(h *topology.Host, mismatches []Mismatch) {
 
 // Unapplied reports whether the history may have its shape from a statement that the host has yet to replicate.
 func (v *View) Unapplied(m Mismatch, history *model.History) bool {
-	return v.Behind(m.Host, m.Table) && (history.Tables[m.Table].Streamed || m.Wanted.Fits(v.catalogs[v.cluster.Primary.ID].Value.Tables[m.Table]))
+	return history.Tables[m.Table].Streamed && v.Altering(m.Host, m.Table) || v.Behind(m.Host, m.Table) && (history.Tables[m.Table].Streamed || m.Wanted.Fits(v.catalogs[v.cluster.Primary.ID].Value.Tables[m.Table]))
 }
 
 // recording is how long a connector that streams may take from one statement to the next of the same second.

@@ -178,9 +178,9 @@ func (v *View) anyChange(h *topology.Host, test func(*Change) bool) bool {
 	return false
 }
 
-// Altering reports whether a statement is changing the table on h.
+// Altering reports whether a statement may be changing the table on h, or may just have.
 func (v *View) Altering(h *topology.Host, table model.Table) bool {
-	return slices.ContainsFunc(v.catalogs[h.ID].Value.Altering, table.Is)
+	return v.catalogs[h.ID].Value.Deferred || slices.ContainsFunc(v.catalogs[h.ID].Value.Altering, table.Is)
 }
 
 // Behind reports whether h, as of its last check, may have yet to apply the statement that gave the master's table its shape.
