@@ -193,12 +193,15 @@ func (c *connector) fence(gc gate.Case, verdict model.Verdict) bool {
 		return false
 	}
 	c.begin(gc, "it might have lost rows by itself")
-	c.Move.Fence, c.Order = true, nil
+	c.Move.Fence = true
 	c.announce(model.Fenced.About(c.Name, "cdcwatch is stopping it, because left alone it may lose rows: %s", verdict))
 	return true
 }
 
 func (c *connector) begin(gc gate.Case, reason string) {
 	c.Move, c.Abandoned, c.Store = move.Begin(gc, reason, c.Rewind), "", true
+	if c.Order = nil; gc.Restoring {
+		c.Move.RestoreFrom(gc.Offset.Value)
+	}
 	c.note("moving the connector", fmt.Sprintf("to where %s leads, because %s", c.Dials, reason))
 }

@@ -138,6 +138,9 @@ func (c *connector) finish(end move.End) {
 		c.Pace.Tried = "" // the task never ran again, so it has not failed again
 	}
 	c.LastMove = &model.MoveResult{Time: c.view.Now, OK: end.Outcome == move.Arrived, Summary: end.Summary, Changed: m.Changed}
+	if end.Outcome == move.TakenOver {
+		c.Anchorage.Seen = time.Time{} // whoever it was may have set another host's position
+	}
 	if end.LeftStopped {
 		c.Abandoned, c.AbandonedAt = end.Summary, c.view.Now
 	}

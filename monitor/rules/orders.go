@@ -69,10 +69,6 @@ func (c *connector) planOrder(gc gate.Case) {
 		refusal = "the request was not carried out in time"
 	case !blocked && !c.facts.Draining && (status.Halted() || !status.Idle()) && c.readyToBegin(gc):
 		c.begin(gc, "an operator asked")
-		if c.Order.Restore {
-			c.Move.RestoreFrom(gc.Offset.Value)
-		}
-		c.Order = nil
 	}
 	if refusal != "" {
 		c.Order, c.Store = nil, true

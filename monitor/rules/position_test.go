@@ -150,3 +150,25 @@ func TestMoveWithoutGTIDNeverStepsBackOverALoggedAlter(t *testing.T) {
 		}
 	}
 }
+
+// The number that a person sets for the new host would also fit the old one, where checkpoints would carry it past unread rows.
+func TestOffsetSetByHandIsNotTakenForTheOldHosts(t *testing.T) {
+	w := newWorld(t, model.Heal, gtidOff(1, 9, 1))
+	c := w.addConnector("cdc", masterName)
+	w.run(3 * time.Second)
+	c.stalled = true
+	unread := c.cursor
+	w.run(5 * time.Second)
+	w.warmUp()
+	w.a.crash()
+	w.failOver(w.b)
+	w.awaitFinding(15*time.Second, model.LeftStopped, "no checkpoint")
+
+	c.stalled = false
+	byHand := c.committed.At(model.Mark{Position: w.b.log[unread-1].start})
+	c.committed = byHand
+	w.awaitFinding(5*time.Second, model.LeftStopped, "someone changed its offset")
+	w.command(model.CommandMove, c, model.GatePosition)
+	w.awaitHealed(10*time.Second, c, w.b)
+	c.wantSent(model.WriteOffset, 0)
+}
