@@ -63,7 +63,7 @@ func newKafkaWatch(c *connectCluster) *kafkaWatch {
 	kafka := c.settings.Kafka
 	w := &kafkaWatch{
 		connect: c, policy: topics.Policy{Connect: c.settings.Name, Brokers: kafka.Brokers, Topics: kafka.Topics, Storage: kafka.Storage(), OneLook: true},
-		memory: topics.NewMemory(), search: storageSearch{links: links{}, kinds: map[string]model.Storage{}},
+		memory: topics.NewMemory(), search: storageSearch{links: links{}},
 		pulses: map[string]*pulse{}, sweepLinks: links{}, routed: map[model.ConnectorID]time.Time{},
 	}
 	w.decision.Store(&topics.Decision{})

@@ -15,13 +15,16 @@ const (
 	// searchTail is how many of a partition's last records are compared. An offsets topic can hold gigabytes.
 	searchTail    = 20000
 	offsetSamples = 5
+	// kindsLife lets a new ACL take effect, without filling the brokers' logs with refusals until then.
+	kindsLife = 10 * time.Minute
 )
 
 // storageSearch finds a Connect cluster's own topics, which its REST API does not name.
 type storageSearch struct {
 	links links
 	// kinds holds what each topic looks like, once that is known. Most look like none of the three.
-	kinds map[string]model.Storage
+	kinds      map[string]model.Storage
+	kindsSince time.Time
 
 	brokers map[model.BrokerID]*broker.Link
 	layout  model.Layout
@@ -106,6 +109,9 @@ func (s *storageSearch) classify(ctx context.Context, claimed map[string]bool) (
 	if s.layout, err = anyBroker.Layout(ctx, nil); err != nil {
 		return err
 	}
+	if time.Since(s.kindsSince) > kindsLife {
+		s.kinds, s.kindsSince = map[string]model.Storage{}, time.Now()
+	}
 	maps.DeleteFunc(s.kinds, func(name string, _ model.Storage) bool { return s.layout.Topics[name].Partitions == nil })
 	strangers := func() []string {
 		return slices.DeleteFunc(slices.Collect(maps.Keys(s.layout.Topics)), func(name string) bool {
@@ -130,6 +136,8 @@ func (s *storageSearch) classify(ctx context.Context, claimed map[string]bool) (
 		}, func() bool { return met })
 		if fault := model.FaultOf(err); fault != nil && !fault.Alive() {
 			return err
+		} else if fault != nil && fault.Kind == model.Rejected {
+			s.kinds[name] = ""
 		}
 	}
 	return nil

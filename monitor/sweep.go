@@ -60,6 +60,9 @@ func fill[Q, A any](ctx context.Context, leader *topics.Leader, ask func(context
 	var places []*A
 	for i := range leader.Readings {
 		if query, place := question(&leader.Readings[i]); place != nil {
+			if room := len(leader.Readings) - i; queries == nil {
+				queries, places = make([]Q, 0, room), make([]*A, 0, room)
+			}
 			queries, places = append(queries, query), append(places, place)
 		}
 	}

@@ -19,7 +19,8 @@ import (
 	"cdcwatch/monitor/model"
 )
 
-const benchTopics, benchPartitions = 1000, 10
+// A topic for each table, as Debezium has it, is the costliest way to have that many partitions.
+const benchTopics, benchPartitions = 10000, 1
 
 func benchTopic(i int) string { return fmt.Sprint("bench.shop.table", i) }
 
@@ -88,7 +89,7 @@ func BenchmarkTenThousandPartitions(b *testing.B) {
 }
 
 func createBenchTopics(b *testing.B, address string) {
-	const atOnce = 50
+	const atOnce = 500
 	transport := &kafka.Transport{}
 	defer transport.CloseIdleConnections()
 	client := &kafka.Client{Addr: kafka.TCP(address), Transport: transport, Timeout: 2 * time.Minute}

@@ -205,7 +205,7 @@ func TestHarmlessChangesToTopics(t *testing.T) {
 
 func TestTopicsOfTwoConnectClustersAndARoutedConnector(t *testing.T) {
 	s := briskStage(t, lab.ClusterOptions{})
-	name, routed := s.Cluster.Name+"-twin", s.Cluster.Name+"-routed"
+	name, routed := s.Name+"-twin", s.Name+"-routed"
 	twin := must(shared.Worker.NewConnector(s.ctx, s.Cluster, lab.ConnectorOptions{Name: name}))(s)
 	s.check(twin.WaitStreaming(s.ctx, s.a))
 	s.write(s.a, 2, twin)

@@ -170,7 +170,7 @@ func Catalogue() []Entry {
 			"cdcwatch cannot see a MySQL cluster, its master, one of its names, or a Connect cluster. It does not act on what it cannot see.",
 			"Check the network, DNS and login from the host that runs cdcwatch."},
 		{TopicsUnwatched, Warning, false,
-			"cdcwatch cannot read some or all of the topics that it should watch. Info when the config names no broker and none has ever answered.",
+			"cdcwatch cannot read some or all of the topics that it should watch. Critical when a partition has no leader although its broker answers. Info when the config names no broker and none has ever answered, or names a topic that Kafka does not show.",
 			"Check kafka.brokers, its login and its ACLs, from the host that runs cdcwatch."},
 		{HostUnreachable, Warning, false,
 			"A host other than the master does not answer. Info when no name leads to it and the config does not list it.",

@@ -114,7 +114,7 @@ func (m *Memory) hear(facts Facts, policy Policy) {
 // chooseCluster keeps to one Kafka cluster. Connectors may name several, and one's topics would look lost in another.
 func (m *Memory) chooseCluster(facts Facts, policy Policy) {
 	const stranger, successor, same, workers = 0, 1, 2, 3
-	best, chosen := stranger, m.ClusterID
+	best, chosen, stillThere := stranger, m.ClusterID, false
 	for _, address := range slices.Sorted(maps.Keys(facts.Pulses)) {
 		pulse, rank := facts.Pulses[address], stranger
 		switch id := pulse.Value.ClusterID; {
@@ -126,11 +126,14 @@ func (m *Memory) chooseCluster(facts Facts, policy Policy) {
 		case m.ClusterID == "" || len(policy.Brokers) > 0 || m.brokerAt(address) != nil:
 			rank = successor
 		}
-		if rank > best {
+		if stillThere = stillThere || rank == same; rank > best {
 			best, chosen = rank, pulse.Value.ClusterID
 		}
 	}
 	if chosen != m.ClusterID {
+		if stillThere { // nothing is lost: it was the wrong one
+			m.switched = true
+		}
 		m.ClusterID, m.Brokers, m.learned = chosen, map[model.BrokerID]*Broker{}, true
 	}
 }

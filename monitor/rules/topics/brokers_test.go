@@ -119,3 +119,12 @@ func TestTheSearchForConnectsOwnTopics(t *testing.T) {
 	w.run(promised)
 	w.wantOne(model.TopicReset, "configs", "main's own config topic")
 }
+
+func TestALogDirectoryThatLeavesNoLeader(t *testing.T) {
+	w := settled(t)
+	w.bounce(1, func() { w.logDirs, w.log(rows).Leader = "/new", model.NoLeader })
+	w.run(promised)
+	if got := w.wantOne(model.TopicsUnwatched, "main/kafka", rows, "changed from /data to /new"); got.Severity != model.Critical || w.delivery().Value.Outage == "" {
+		t.Errorf("it is %s, and the delivery is %+v", got.Severity, w.delivery())
+	}
+}

@@ -77,6 +77,11 @@ func (m *Memory) unwatched(fleet Fleet, blind *model.Fault, policy Policy, now t
 		finding = model.TopicsUnwatched.About(policy.subject(), "no topic of %s is watched: %s", policy.Connect, blind)
 	} else if len(m.unreadTopics) > 0 {
 		finding = model.TopicsUnwatched.About(policy.subject(), "a loss in %s may go unseen: %s", list(m.unreadTopics), m.unreadFault)
+		// KRaft elects no leader whose log directory was formatted anew.
+		if places := m.leaderless(now); len(places) > 0 {
+			finding = model.TopicsUnwatched.About(policy.subject(), "a partition has no leader on %s, although it answers, so %s cannot be read", list(places), list(m.unreadTopics)).
+				As(model.Critical).Then("Do not restart the worker. Check the broker's log directory: if it was replaced, start the broker on the former one.")
+		}
 	} else {
 		return nil
 	}
@@ -84,4 +89,14 @@ func (m *Memory) unwatched(fleet Fleet, blind *model.Fault, policy Policy, now t
 		finding = finding.As(model.Info)
 	}
 	return []model.Finding{finding.After(patience)}
+}
+
+// leaderless describes the brokers that answer, and hold a watched partition that has no leader.
+func (m *Memory) leaderless(now time.Time) (places []string) {
+	for _, id := range slices.Sorted(maps.Keys(m.Serving())) {
+		if m.anyone[id] == offline {
+			places = append(places, m.place(id, now))
+		}
+	}
+	return places
 }

@@ -2,6 +2,7 @@ package topics
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -52,7 +53,7 @@ func (m *Memory) renewFlows(s *Sweep) {
 
 func (m *Memory) deliveries(fleet Fleet, blind *model.Fault, now time.Time) map[model.ConnectorID]model.Fact[model.Delivery] {
 	deliveries := make(map[model.ConnectorID]model.Fact[model.Delivery], len(fleet.Connectors))
-	down, stillDown := m.downIDs(now), m.stillDown()
+	down, stillDown, serving := m.downIDs(now), m.stillDown(), slices.Sorted(maps.Keys(m.Serving()))
 	for _, c := range fleet.Connectors {
 		fact := model.Fact[model.Delivery]{At: m.swept, Fault: blind}
 		if f := m.flows[c.ID]; f != nil {
@@ -64,6 +65,9 @@ func (m *Memory) deliveries(fleet Fleet, blind *model.Fault, now time.Time) map[
 			fact.Fault = &model.Fault{Kind: model.Busy, Text: "its topics have not been read yet"}
 		}
 		fact.Value.OffsetsReset, fact.Value.ConfigsReset = m.Resets[Offsets], m.Resets[Configs]
+		if at := slices.IndexFunc(serving, func(id model.BrokerID) bool { return m.need(c.ID, id) == offline }); at >= 0 {
+			fact.Value.Outage = fmt.Sprintf("a partition on Kafka broker %d has no leader", serving[at])
+		}
 		if at := slices.IndexFunc(down, func(id model.BrokerID) bool { return m.allSilent() || m.need(c.ID, id) > 0 }); at >= 0 {
 			fact.Value.Outage = m.Brokers[down[at]].describe(down[at])
 		}

@@ -57,7 +57,7 @@ func (m *Memory) suspect(s *Sweep, loss Loss, patience time.Duration, policy Pol
 	loss.Role, loss.Found, loss.intact = t.Role, s.began, trace.intact
 	m.Pending, m.learned = append(m.Pending, loss), true
 	*trace = Trace{End: s.ends[loss.Partition], intact: s.began}
-	if t.Role == Configs || t.Role == Offsets {
+	if (t.Role == Configs || t.Role == Offsets) && t.orphaned.IsZero() {
 		m.Resets[t.Role] = s.began
 	}
 }

@@ -55,12 +55,12 @@ func TestResets(t *testing.T) {
 				w.wantOne(model.TopicReset, c.subject, c.mentions...)
 				w.crash(func() {})
 				w.run(time.Minute)
-				if w.wantNone(model.TopicReset); len(w.open(model.TopicReset)) != 1 {
+				if w.wantNone(model.TopicReset); len(w.openResets()) != 1 {
 					t.Fatalf("after a restart the findings are %v", w.decision.Findings)
 				}
 				w.memory.Ack(c.subject)
 				w.run(time.Minute)
-				if w.wantNone(model.TopicReset); len(w.open(model.TopicReset)) != 0 {
+				if w.wantNone(model.TopicReset); len(w.openResets()) != 0 {
 					t.Fatalf("after the ack the findings are %v", w.decision.Findings)
 				}
 			})
@@ -144,7 +144,7 @@ func TestALatePartitionJoinsTheMessageAboutItsBroker(t *testing.T) {
 	w.wantOne(model.TopicReset, address(1), "5 topics")
 	w.log(rows).Leader = 1
 	w.run(promised)
-	if w.wantNone(model.TopicReset); !strings.Contains(w.open(model.TopicReset)[0], "6 topics") {
+	if w.wantNone(model.TopicReset); !strings.Contains(w.openResets()[0], "6 topics") {
 		t.Errorf("the findings are %v", w.decision.Findings)
 	}
 }
@@ -188,7 +188,7 @@ func TestGroupsThatCannotBeReadYet(t *testing.T) {
 	w.wantOne(model.TopicReset, rows, "groups cannot be read yet")
 	w.crash(func() { w.groupsFault = nil })
 	w.run(promised)
-	if w.wantNone(model.TopicReset); !strings.HasSuffix(w.open(model.TopicReset)[0], "past the end: reader") {
+	if w.wantNone(model.TopicReset); !strings.HasSuffix(w.openResets()[0], "past the end: reader") {
 		t.Errorf("the findings are %v", w.decision.Findings)
 	}
 }
@@ -238,7 +238,7 @@ func TestManyPartitions(t *testing.T) {
 		t.Errorf("the summary has %d bytes", len(got.Summary))
 	}
 	w.run(time.Minute)
-	if w.wantNone(model.TopicReset); !strings.HasPrefix(w.open(model.TopicReset)[0], "10006 topics") {
+	if w.wantNone(model.TopicReset); !strings.HasPrefix(w.openResets()[0], "10006 topics") {
 		t.Errorf("the findings are %v", w.decision.Findings)
 	}
 }

@@ -14,6 +14,8 @@ const (
 	leads dependence = iota + 1
 	// holdsAlone: none can.
 	holdsAlone
+	// offline: the partition has no leader at all.
+	offline
 )
 
 type needs map[model.BrokerID]dependence
@@ -22,10 +24,10 @@ func (n needs) add(r model.Replicas) {
 	switch {
 	case r.Leader == model.NoLeader:
 		for _, id := range r.All {
-			n[id] = holdsAlone
+			n[id] = offline
 		}
 	case len(r.InSync) <= 1:
-		n[r.Leader] = holdsAlone
+		n[r.Leader] = max(n[r.Leader], holdsAlone)
 	default:
 		n[r.Leader] = max(n[r.Leader], leads)
 	}
@@ -42,7 +44,7 @@ func (m *Memory) need(connector model.ConnectorID, id model.BrokerID) dependence
 
 // weighBrokers works out who needs which broker, and forgets one that has left and holds nothing.
 func (m *Memory) weighBrokers(s *Sweep) {
-	m.shared = needs{}
+	m.shared, m.anyone = needs{}, needs{}
 	holders := map[model.BrokerID]bool{}
 	for _, replicas := range s.layout.Topics[commitsTopic].Partitions {
 		if replicas.Leader == model.NoLeader || len(replicas.InSync) <= 1 { // any of them may hold the workers' group
@@ -56,7 +58,7 @@ func (m *Memory) weighBrokers(s *Sweep) {
 			}
 		}
 		for _, replicas := range s.layout.Topics[name].Partitions {
-			if t.Role.ofWorker() {
+			if m.anyone.add(replicas); t.Role.ofWorker() {
 				m.shared.add(replicas)
 			}
 			for _, id := range t.owners {

@@ -103,6 +103,9 @@ func (p Policy) named() []string {
 
 // chooseTopics brings the set of watched topics up to date. Until Connect has answered, all that were watched still are.
 func (m *Memory) chooseTopics(s *Sweep, policy Policy) {
+	if m.switched {
+		m.Topics, m.switched = map[string]*Topic{}, false
+	}
 	claims := m.claims(s.fleet, policy)
 	m.partitions, m.watched = 0, 0
 	for name, found := range s.layout.Topics {

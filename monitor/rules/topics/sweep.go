@@ -68,6 +68,13 @@ func (m *Memory) Plan(layout model.Fact[model.Layout], fleet Fleet, policy Polic
 	s.WantsCommits, s.Groups = !policy.OneLook && m.commitsDue(s.began), m.knownGroups()
 	serving, turns := m.Serving(), m.partitions/inTurnAtOnce+1
 	m.sweeps++
+	for id := range serving {
+		s.Leaders[id] = &Leader{now: s.began, forgetful: policy.OneLook}
+		if last := m.readings[id]; last != nil {
+			s.Leaders[id].Readings = last.Readings[:0]
+		}
+	}
+	m.readings = s.Leaders
 	for name, t := range m.vitalFirst {
 		found, listed := s.layout.Topics[name]
 		if t.fault = found.Fault; !listed {
@@ -80,9 +87,6 @@ func (m *Memory) Plan(layout model.Fact[model.Layout], fleet Fleet, policy Polic
 			if serving[replicas.Leader] == "" {
 				t.fault = &model.Fault{Kind: model.Busy, Text: "a partition has no leader that answers"}
 				continue
-			}
-			if s.Leaders[replicas.Leader] == nil {
-				s.Leaders[replicas.Leader] = &Leader{now: s.began, forgetful: policy.OneLook, Readings: make([]Reading, 0, m.watched/len(serving))}
 			}
 			leader, trace := s.Leaders[replicas.Leader], t.Partitions[number]
 			leader.Readings = append(leader.Readings, Reading{

@@ -69,6 +69,8 @@ type Memory struct {
 	Ledger ledger.Ledger      `json:"ledger"`
 
 	lastSweep
+	// switched has the next sweep forget the topics, which were another Kafka cluster's.
+	switched    bool
 	search      search
 	commitsRead time.Time
 	commitCount int
@@ -87,8 +89,10 @@ type lastSweep struct {
 	// partitions counts all of the Kafka cluster's.
 	partitions, watched int
 	flows               map[model.ConnectorID]*flow
-	// shared is which brokers the workers themselves need.
-	shared needs
+	// shared is which brokers the workers themselves need, and anyone which any watched topic does.
+	shared, anyone needs
+	// readings are those of the last sweep, whose room the next one uses.
+	readings map[model.BrokerID]*Leader
 	// absent holds the topics that the config names and Kafka does not show.
 	absent       []string
 	unreadTopics []string

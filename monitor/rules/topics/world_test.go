@@ -264,9 +264,9 @@ func (w *world) wantNone(code model.Code) {
 	}
 }
 
-func (w *world) open(code model.Code) (summaries []string) {
+func (w *world) openResets() (summaries []string) {
 	for _, f := range w.decision.Findings {
-		if f.Code == code {
+		if f.Code == model.TopicReset {
 			summaries = append(summaries, f.Summary)
 		}
 	}
