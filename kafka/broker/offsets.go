@@ -20,14 +20,12 @@ func (l *Link) Offsets(ctx context.Context, queries []model.OffsetQuery) []model
 		return nil
 	}
 	request := &listoffsets.Request{ReplicaID: asConsumer, Topics: make([]listoffsets.RequestTopic, 0, len(queries))}
-	places := make(map[model.Partition]int, len(queries))
 	for i, q := range queries {
 		if i == 0 || q.Topic != queries[i-1].Topic {
 			request.Topics = append(request.Topics, listoffsets.RequestTopic{Topic: q.Topic})
 		}
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, listoffsets.RequestPartition{Partition: q.Number, CurrentLeaderEpoch: anyEpoch, Timestamp: q.Time})
-		places[q.Partition] = i
 	}
 	response, err := ask[*listoffsets.Response](ctx, l, request)
 	unanswered := model.FaultOf(err)
@@ -41,12 +39,35 @@ func (l *Link) Offsets(ctx context.Context, queries []model.OffsetQuery) []model
 	if err != nil {
 		return answers
 	}
+	places := index{queries: queries}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
-			if i, asked := places[model.Partition{Topic: topic.Topic, Number: p.Partition}]; asked {
+			if i, asked := places.find(model.Partition{Topic: topic.Topic, Number: p.Partition}); asked {
 				answers[i] = model.OffsetAnswer{Offset: p.Offset, Time: p.Timestamp, Epoch: p.LeaderEpoch, Fault: refusal(p.ErrorCode)}
 			}
 		}
 	}
 	return answers
+}
+
+// index finds an answer's query. Brokers mostly keep the order, but do not promise to.
+type index struct {
+	queries []model.OffsetQuery
+	next    int
+	places  map[model.Partition]int
+}
+
+func (x *index) find(p model.Partition) (place int, asked bool) {
+	if x.next < len(x.queries) && x.queries[x.next].Partition == p {
+		x.next++
+		return x.next - 1, true
+	}
+	if x.places == nil {
+		x.places = make(map[model.Partition]int, len(x.queries))
+		for i, q := range x.queries {
+			x.places[q.Partition] = i
+		}
+	}
+	place, asked = x.places[p]
+	return place, asked
 }

@@ -57,7 +57,7 @@ func (m *Memory) weighBrokers(s *Sweep) {
 				m.flows[id].fault = &model.Fault{Kind: t.fault.Kind, Text: "topic " + name + ": " + t.fault.Text}
 			}
 		}
-		for _, replicas := range s.layout.Topics[name].Partitions {
+		for _, replicas := range t.layout.Partitions {
 			if m.anyone.add(replicas); t.Role.ofWorker() {
 				m.shared.add(replicas)
 			}

@@ -108,6 +108,10 @@ func (m *Memory) chooseTopics(s *Sweep, policy Policy) {
 	}
 	claims := m.claims(s.fleet, policy)
 	m.partitions, m.watched = 0, 0
+	unlisted := model.TopicLayout{Fault: &model.Fault{Kind: model.Busy, Text: "the broker's answer left it out"}}
+	for _, t := range m.Topics {
+		t.layout, t.owners = unlisted, nil
+	}
 	for name, found := range s.layout.Topics {
 		m.partitions += len(found.Partitions)
 		t, claim := m.Topics[name], claims.of(name)
@@ -116,24 +120,20 @@ func (m *Memory) chooseTopics(s *Sweep, policy Policy) {
 		}
 		switch {
 		case claim.role != "" && t == nil && len(found.Partitions) > 0:
-			m.Topics[name] = &Topic{Role: claim.role, owners: claim.owners}
+			t = &Topic{Role: claim.role, owners: claim.owners}
+			m.Topics[name] = t
 		case t == nil:
 			continue
 		case claim.role != "":
 			t.Role, t.owners, t.orphaned = claim.role, claim.owners, time.Time{}
 		case !s.fleet.Listed:
 		case t.orphaned.IsZero():
-			t.owners, t.orphaned = nil, s.began
+			t.orphaned = s.began
 		case s.began.Sub(t.orphaned) > orphanLife && len(m.Pending) == 0:
 			delete(m.Topics, name)
 			m.advanced = true
 		}
-		m.watched += len(found.Partitions)
-	}
-	for name, t := range m.Topics {
-		if _, listed := s.layout.Topics[name]; !listed {
-			t.owners = nil
-		}
+		t.layout, m.watched = found, m.watched+len(found.Partitions)
 	}
 	m.absent = slices.DeleteFunc(policy.named(), func(name string) bool { return m.Topics[name] != nil || m.Incidents[name] != nil })
 	slices.Sort(m.absent)

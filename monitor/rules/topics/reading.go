@@ -48,6 +48,7 @@ type Leader struct {
 // or no place when there is nothing to ask. They are to be called in the order in which they stand here.
 type Reading struct {
 	model.Partition
+	topic  *Topic
 	before Trace
 	epoch  int32
 	// vital has its records read whatever the bounds.

@@ -24,6 +24,7 @@ type Topic struct {
 
 	owners   []model.ConnectorID
 	orphaned time.Time
+	layout   model.TopicLayout
 	// fault is why the last sweep did not see all of its ends, and unreadable why its records are refused.
 	fault, unreadable *model.Fault
 }
@@ -49,7 +50,7 @@ func (m *Memory) Pause() time.Duration {
 	if m.hurried {
 		return confirmAfter + 100*time.Millisecond
 	}
-	return min(max(2*time.Second, time.Duration(m.partitions)*time.Millisecond), 5*time.Second)
+	return min(max(2*time.Second, time.Duration(m.partitions)*time.Millisecond), 6*time.Second)
 }
 
 // Expected lists the topics of which a layout must say whether they exist.
@@ -66,7 +67,7 @@ func (m *Memory) Plan(layout model.Fact[model.Layout], fleet Fleet, policy Polic
 	s := &Sweep{Leaders: map[model.BrokerID]*Leader{}, fleet: fleet, layout: layout.Value, began: layout.At}
 	m.chooseTopics(s, policy)
 	s.WantsCommits, s.Groups = !policy.OneLook && m.commitsDue(s.began), m.knownGroups()
-	serving, turns := m.Serving(), m.partitions/inTurnAtOnce+1
+	serving, turns := m.Serving(), m.watched/inTurnAtOnce+1
 	m.sweeps++
 	for id := range serving {
 		s.Leaders[id] = &Leader{now: s.began, forgetful: policy.OneLook}
@@ -76,11 +77,8 @@ func (m *Memory) Plan(layout model.Fact[model.Layout], fleet Fleet, policy Polic
 	}
 	m.readings = s.Leaders
 	for name, t := range m.vitalFirst {
-		found, listed := s.layout.Topics[name]
-		if t.fault = found.Fault; !listed {
-			t.fault = &model.Fault{Kind: model.Busy, Text: "the broker's answer left it out"}
-		}
-		for number, replicas := range found.Partitions {
+		t.fault = t.layout.Fault
+		for number, replicas := range t.layout.Partitions {
 			if number == len(t.Partitions) {
 				t.Partitions = append(t.Partitions, Trace{})
 			}
@@ -90,7 +88,7 @@ func (m *Memory) Plan(layout model.Fact[model.Layout], fleet Fleet, policy Polic
 			}
 			leader, trace := s.Leaders[replicas.Leader], t.Partitions[number]
 			leader.Readings = append(leader.Readings, Reading{
-				Partition: model.Partition{Topic: name, Number: int32(number)}, before: trace, epoch: replicas.Epoch, vital: t.Role.vital(),
+				Partition: model.Partition{Topic: name, Number: int32(number)}, topic: t, before: trace, epoch: replicas.Epoch, vital: t.Role.vital(),
 				inTurn:     (int(trace.Witness.Hash>>1)+number+m.sweeps)%turns == 0,
 				wantsStart: policy.OneLook && (t.Role == History || t.Role == Configs),
 			})
@@ -139,7 +137,7 @@ func (m *Memory) Absorb(s *Sweep, policy Policy) (unproved []string) {
 }
 
 func (m *Memory) absorbReading(s *Sweep, leader model.BrokerID, r *Reading, policy Policy) {
-	t := m.Topics[r.Topic]
+	t := r.topic
 	trace := &t.Partitions[r.Number]
 	if r.end.Fault != nil {
 		t.fault = r.end.Fault
@@ -179,8 +177,9 @@ func (m *Memory) absorbReading(s *Sweep, leader model.BrokerID, r *Reading, poli
 // absorbMissing deals with the partitions that Kafka no longer has.
 func (m *Memory) absorbMissing(s *Sweep, policy Policy) {
 	for name, t := range m.Topics {
-		found, listed := s.layout.Topics[name]
-		if s.unsettled = s.unsettled || t.fault != nil && t.fault.Kind != model.Rejected; !listed || found.Fault != nil || len(t.Partitions) == len(found.Partitions) && !found.Missing {
+		found := t.layout
+		s.unsettled = s.unsettled || t.fault != nil && t.fault.Kind != model.Rejected
+		if found.Fault != nil || len(t.Partitions) == len(found.Partitions) && !found.Missing {
 			continue
 		}
 		remembered := false
