@@ -3,8 +3,11 @@
 package scenarios
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -146,6 +149,29 @@ func lostLogs(s *kafkaStage, options lab.KafkaOptions) {
 	if posts := s.posts(model.TopicReset); len(posts) != 6 {
 		s.Errorf("%d posts of topic_reset, want 6", len(posts))
 	}
+}
+
+// A directory with a new id gives no empty shells: KRaft leaves its partitions without a leader.
+func TestALogDirectoryFormattedAnew(t *testing.T) {
+	s := damageable(t, lab.KafkaOptions{})
+	b, former, connector := s.broker, s.broker.LogDir(), s.onMaster()
+	s.write(s.a, 2, connector)
+	s.start(watchingKafka(""))
+	s.swept()
+	s.check(connector.Delete(s.ctx)) // the worker will answer no more
+
+	s.check(b.Shutdown(s.ctx))
+	s.check(b.ChangeLogDir(s.ctx))
+	identity := filepath.Join(b.LogDir(), "meta.properties")
+	renamed := regexp.MustCompile(`directory\.id=.*`).ReplaceAll(must(os.ReadFile(identity))(s.stage), []byte("directory.id=Y2Rjd2F0Y2gtbGFiLTAwOQ"))
+	s.check(os.WriteFile(identity, renamed, 0o600))
+	starting, giveUp := context.WithCancel(s.ctx)
+	defer giveUp()
+	go func() { _ = b.Start(starting) }() // it waits for leaders that never come
+	if post := s.post("firing", model.TopicsUnwatched, "main/kafka", "no leader", "changed from "+former, "Do not restart the worker"); post.Severity != string(model.Critical) {
+		t.Errorf("it is %s", post.Severity)
+	}
+	s.worker.Kill()
 }
 
 func TestHarmlessChangesToTopics(t *testing.T) {
