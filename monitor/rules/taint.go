@@ -66,6 +66,10 @@ func (c *connector) followValues() {
 
 func (c *connector) noteTaint(wrong []schema.Mismatch) {
 	if h := wrong[0].Host; c.Taint == nil {
+		// A change that was seen to happen shows up to where all was well.
+		if change := c.tables.Since(h, wrong[0].Table); !c.Sound.Mark.Exists() && len(wrong) == 1 && wrong[0].Master == nil && change.Was.Fits(wrong[0].Wanted) {
+			c.Sound.Mark = change.Before
+		}
 		c.Taint, c.Store = &taint{Resend: gate.Resend{From: c.Sound.Mark, Host: h.ID, Since: c.view.Now}}, true
 		if from, found := c.view.Carry(c.Sound.Mark, h); found {
 			c.Taint.Cursor = from.Mark
@@ -153,5 +157,6 @@ func (c *connector) wrongValues() (model.Verdict, bool) {
 		return model.Verdict{}, false
 	}
 	verdict := model.Verdict{Gate: model.GateShape, Outcome: model.Refuse, Evidence: misread[at].String() + ", so its values come out wrong", LosesRows: true}
+	verdict.NextStep = "Where its name leads to a host of the new shape, its schema history must be rebuilt. " + c.gateCase().RepairStep()
 	return model.Verdicts{verdict}.Waive(c.Policy.Waive).Waive(c.Pace.Waived).Loss()
 }
