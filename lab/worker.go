@@ -18,6 +18,8 @@ type WorkerOptions struct {
 	NameCache bool
 	// FlushInterval is how often offsets are committed. Zero keeps Connect's 60 s.
 	FlushInterval time.Duration
+	// Impatient gives out the tasks of a worker that has left at once, and not after Connect's five minutes.
+	Impatient bool
 	// Join is a worker whose Connect cluster this one joins. With nil it starts its own.
 	Join *Worker
 }
@@ -109,6 +111,9 @@ config.providers.file.class=org.apache.kafka.common.config.provider.FileConfigPr
 	}
 	if w.options.FlushInterval > 0 {
 		config += fmt.Sprintf("offset.flush.interval.ms=%d\n", w.options.FlushInterval.Milliseconds())
+	}
+	if w.options.Impatient {
+		config += "scheduled.rebalance.max.delay.ms=0\n"
 	}
 	return config
 }

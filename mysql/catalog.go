@@ -127,7 +127,7 @@ func (c *Cataloguer) check(ctx context.Context, scope string, captures []model.C
 			return err
 		}
 		if scope != catalog.Scope || !reflect.DeepEqual(tables, catalog.Tables) {
-			catalog.Tables, catalog.Edition = tables, time.Now().UnixNano()
+			catalog.Tables, catalog.Edition, catalog.Digest = tables, time.Now().UnixNano(), model.DigestOf(tables)
 		}
 		c.counted, c.read, catalog.Scope = countersOf(answers.at(2)), time.Now(), scope
 	}

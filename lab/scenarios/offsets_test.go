@@ -15,7 +15,7 @@ import (
 // ownStage has a broker and a worker that it may damage.
 func ownStage(t *testing.T, options lab.ClusterOptions) (*stage, *lab.Lab) {
 	t.Parallel()
-	own, err := lab.Start(t.Context(), lab.Options{Versions: lab.VersionsFromEnv(), Worker: lab.WorkerOptions{FlushInterval: time.Second}})
+	own, err := lab.Start(t.Context(), lab.Options{Versions: lab.VersionsFromEnv(), Worker: lab.WorkerOptions{FlushInterval: time.Second, Impatient: true}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,12 +1,18 @@
 package model
 
-import "slices"
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+)
 
 // Catalog is the captured tables of one host, as of one check.
 type Catalog struct {
 	// Tables is shared between checks, and never changed. Edition changes when it is replaced by one that differs.
 	Tables  map[Table]Shape
 	Edition int64
+	// Digest sums up Tables, and is the same in every run.
+	Digest uint64
 	// Scope changes with the connectors' filters, which decide what Tables holds.
 	Scope string
 	// Before and After are where the binlog stood around the check.
@@ -20,6 +26,16 @@ type Catalog struct {
 	// Oldest is the first binlog file. It is read only where GTID is off.
 	Oldest string
 	Grants Grants
+}
+
+// DigestOf does not depend on the order of the tables.
+func DigestOf(tables map[Table]Shape) (digest uint64) {
+	for table, shape := range tables {
+		hash := fnv.New64a()
+		_, _ = fmt.Fprintf(hash, "%q %v", table, shape) // a hash cannot fail
+		digest += hash.Sum64()
+	}
+	return digest
 }
 
 // Grants is what cdcwatch's account may see. A server hides columns from it without an error.

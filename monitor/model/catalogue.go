@@ -31,6 +31,7 @@ const (
 	Fenced              Code = "fenced"
 	Drift               Code = "drift"
 	Detached            Code = "detached"
+	Unassigned          Code = "unassigned"
 	SlowStart           Code = "slow_start"
 	HistoryDamaged      Code = "history_damaged"
 	OffsetLost          Code = "offset_lost"
@@ -157,6 +158,9 @@ func Catalogue() []Entry {
 		{RestartBlocked, Warning, false,
 			"The connector needs a move, and cdcwatch will not make it.",
 			"Clear the cause; the move then starts by itself."},
+		{Unassigned, Warning, false,
+			"The connector is meant to run, but for over a minute no worker has run its task.",
+			"Read the workers' logs. After a worker has left its group, also only for a broker's outage, Connect waits for scheduled.rebalance.max.delay.ms, 5 minutes by default."},
 		{SlowStart, Warning, false,
 			"The task has been starting for over a minute. After ten it counts as detached.",
 			"Read the worker's log. A long schema history takes a while to replay, and a restart only begins that again."},

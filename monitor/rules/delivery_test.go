@@ -107,3 +107,15 @@ func TestLagIsGivenOnlyWhereItCanBeKnown(t *testing.T) {
 		w.fatalf("lag = %+v, want the figure from when its tables fell quiet", lag)
 	}
 }
+
+func TestTaskThatNoWorkerRunsIsReported(t *testing.T) {
+	w, c := watched(t, model.Heal, masterName)
+	c.endTask()
+	c.status.Task = "UNASSIGNED"
+	w.run(50 * time.Second)
+	w.wantOnlyAlarms()
+	w.awaitFinding(15*time.Second, model.Unassigned, "UNASSIGNED")
+	c.beginTask()
+	w.awaitResolved(5*time.Second, model.Unassigned)
+	w.wantWrites()
+}

@@ -23,6 +23,8 @@ func (c *connector) reportStream() {
 		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but it was reading %s, which is down", last).Then(c.advice(model.Detached)))
 	case c.detached():
 		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but no known host has a dump thread for it").Then(c.advice(model.Detached)))
+	case c.Status.Known() && !status.Idle() && !status.Running() && c.answer.Detached() && c.outage() == "":
+		c.raise(model.Unassigned.About(c.Name, "Connect says %s, and it has no dump thread", status.Summary()).After(startUp))
 	case c.stream == model.StreamStarting:
 		c.reportSlowStart()
 	case !status.Idle() && !c.answer.Detached():

@@ -55,7 +55,7 @@ func (c *cataloguer) check(h *host) model.Catalog {
 		captured, catalog.Grants.Columns = tables{}, nil
 	}
 	if catalog.Tables == nil || !maps.EqualFunc(captured, catalog.Tables, sameShape) {
-		catalog.Tables, catalog.Edition = captured, w.now.UnixNano()+int64(h.serverID)
+		catalog.Tables, catalog.Edition, catalog.Digest = captured, w.now.UnixNano()+int64(h.serverID), model.DigestOf(captured)
 	}
 	if w.positional {
 		catalog.Oldest = h.heads[0].File

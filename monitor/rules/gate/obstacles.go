@@ -29,6 +29,7 @@ func (r *route) obstacles(scan model.Scan) (found []obstacle) {
 	for _, run := range scan.Runs {
 		live, recorded := r.Shapes.Catalog(r.host).Value.Tables[run.Table], history.Tables[run.Table]
 		change := r.Shapes.Since(r.host, run.Table)
+		change.After = r.Shapes.Steady(r.host, run.Table)
 		logged := slices.ContainsFunc(scan.DDLs, func(ddl model.DDL) bool { return ddl.Table.Is(run.Table) })
 		switch {
 		case r.repair == "" && (logged || live == nil || recorded.Shape == nil):

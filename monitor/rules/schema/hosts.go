@@ -23,6 +23,9 @@ type Memory map[model.HostID]*hostMemory
 type hostMemory struct {
 	// Changes holds the tables that were seen to change, to go, or to differ from a history.
 	Changes map[string]*Change `json:"changes,omitempty"`
+	// Steady is since where the other tables have had their shapes. It outlasts a restart of cdcwatch that finds the same Digest.
+	Steady model.Mark `json:"steady,omitzero"`
+	Digest uint64     `json:"digest,omitempty"`
 
 	last model.Catalog
 	// first stands in for the tables that have no change.
@@ -84,6 +87,9 @@ func (m *hostMemory) record(fact model.Fact[model.Catalog]) {
 	}
 	if m.changed = now; last.Tables == nil || last.Scope != catalog.Scope {
 		m.first, m.appeared = Change{At: now, After: catalog.After}, map[model.Table]Change{}
+		if m.Digest != catalog.Digest || !catalog.After.Covers(m.Steady) || !m.Steady.Exists() {
+			m.Steady = catalog.After
+		}
 	} else {
 		for table := range catalog.Tables {
 			if last.Tables[table] == nil {
@@ -91,6 +97,7 @@ func (m *hostMemory) record(fact model.Fact[model.Catalog]) {
 			}
 		}
 	}
+	m.Digest = catalog.Digest
 	maps.DeleteFunc(m.appeared, func(table model.Table, _ Change) bool { return catalog.Tables[table] == nil })
 	maps.DeleteFunc(m.Changes, func(_ string, c *Change) bool { return now.Sub(c.At) > changeLife })
 	for table, shape := range last.Tables {
@@ -146,6 +153,14 @@ func (v *View) Since(h *topology.Host, table model.Table) Change {
 		return *change
 	}
 	return v.memory[h.ID].first
+}
+
+// Steady returns a point past which all rows of the table on h have its present shape.
+func (v *View) Steady(h *topology.Host, table model.Table) model.Mark {
+	if change := v.memory[h.ID].Changes[key(table)]; change != nil {
+		return change.After
+	}
+	return v.memory[h.ID].Steady
 }
 
 // ChangedAfter reports whether a table that passes the test was seen to change on h past the mark.
