@@ -102,7 +102,7 @@ func TestDeadWorker(t *testing.T) {
 	}
 }
 
-// The worker stops every task by itself, and starts them again after the thaw.
+// The worker stops every task by itself, which takes it from 20 s to minutes. The test ends their dump threads sooner.
 func TestFrozenBroker(t *testing.T) {
 	s, own := ownStage(t, lab.ClusterOptions{})
 	s.StartWriter(lab.WriterOptions{})
@@ -110,10 +110,10 @@ func TestFrozenBroker(t *testing.T) {
 	s.heal(connectors[0], s.a)
 	s.swept()
 	own.Broker.Freeze()
-	s.until("the dump threads to go", func() (bool, error) {
-		hosts, err := connectors[0].Hosts(s.ctx)
-		return len(hosts) == 0, err
-	})
+	s.post("firing", model.BrokerDown, own.Broker.Address)
+	for _, connector := range connectors {
+		s.check(s.a.KillDumps(s.ctx, connector.User))
+	}
 	s.switchTo(s.b)
 	s.post("firing", model.ReplicaNameOnMaster, s.Name)
 	s.untouched()
@@ -122,7 +122,7 @@ func TestFrozenBroker(t *testing.T) {
 	for _, connector := range connectors {
 		s.healed(connector, s.b)
 	}
-	s.never(model.Detached, model.Stalled, model.WorkerDown, model.OffsetLost, model.TopicReset)
+	s.never(model.Detached, model.Stalled, model.WorkerDown, model.OffsetLost, model.TopicReset, model.HealUnavailable)
 	if posts := s.posts(model.BrokerDown); len(posts) != 1 {
 		t.Errorf("%d findings about the broker, want one", len(posts))
 	}

@@ -86,7 +86,7 @@ func TestMySQLSixUnderOneUserFromAColdStart(t *testing.T) {
 
 // The hosts' binlogs are far apart, as on any cluster that has run for a while, so the least grants do.
 func TestSixUnderOneUserWithTheLeastGrants(t *testing.T) {
-	s := briskStage(t, lab.ClusterOptions{Hosts: 3, MonitorGrants: lab.NoGrants})
+	s := briskStage(t, lab.ClusterOptions{Hosts: 3, MonitorGrants: "REFERENCES"})
 	s.check(s.b.Exec(s.ctx, "FLUSH LOCAL BINARY LOGS"))
 	s.check(s.c.Exec(s.ctx, "FLUSH LOCAL BINARY LOGS", "FLUSH LOCAL BINARY LOGS"))
 	s.StartWriter(lab.WriterOptions{Mixed: true})
@@ -112,7 +112,7 @@ func TestSixUnderOneUserWithTheLeastGrants(t *testing.T) {
 }
 
 func TestSixOnQuietTables(t *testing.T) {
-	s := briskStage(t, lab.ClusterOptions{Hosts: 3, MonitorGrants: lab.NoGrants})
+	s := briskStage(t, lab.ClusterOptions{Hosts: 3, MonitorGrants: "REFERENCES"})
 	connectors := s.six(noConfig)
 	s.switchTo(s.b)
 	s.check(s.PointReplica(s.a))
@@ -138,7 +138,7 @@ func TestSixOnQuietTables(t *testing.T) {
 
 // Three threads are on a host that is wrong for all six, and nothing says whose they are.
 func TestSixThatCannotBeToldApartAreHealed(t *testing.T) {
-	s := briskStage(t, lab.ClusterOptions{Hosts: 3, MonitorGrants: lab.NoGrants})
+	s := briskStage(t, lab.ClusterOptions{Hosts: 3, MonitorGrants: "REFERENCES"})
 	connectors := s.six(noConfig)
 	s.switchTo(s.c)
 	s.start(uncached(lab.WatchOptions{}))
@@ -158,7 +158,7 @@ func TestMySQL8LabelsOnThreads(t *testing.T) {
 		}},
 	} {
 		t.Run(evidence, func(t *testing.T) {
-			s := newStage(t, lab.ClusterOptions{PerformanceSchema: true, Args: test.args, MonitorGrants: lab.NoGrants})
+			s := newStage(t, lab.ClusterOptions{PerformanceSchema: true, Args: test.args, MonitorGrants: "REFERENCES"})
 			s.check(s.a.Exec(s.ctx, "GRANT SELECT ON performance_schema.* TO cdcwatch"))
 			connectors := s.six(test.config)
 			s.start(lab.WatchOptions{Mode: "observe"})
@@ -174,7 +174,7 @@ func TestMySQL8LabelsOnThreads(t *testing.T) {
 }
 
 func TestNameHistoryTellsThemApart(t *testing.T) {
-	s := newStage(t, lab.ClusterOptions{MonitorGrants: lab.NoGrants})
+	s := newStage(t, lab.ClusterOptions{MonitorGrants: "REFERENCES"})
 	s.start(uncached(lab.WatchOptions{Mode: "observe"}))
 	// The history must reach back over the name's TTL and the error in a thread's age.
 	began := time.Now()

@@ -72,7 +72,7 @@ func (c *connector) warn() {
 	c.warnHistory()
 	c.warnMismatch()
 	switch {
-	case !c.Policy.Mode.Heals():
+	case !c.Policy.Mode.Heals() || c.outage() != "":
 	case c.Connect.Before(3, 5):
 		c.raise(model.HealUnavailable.About(c.Name, "Connect %s can neither stop a connector nor show its offset", c.Connect).Then("Upgrade Connect to 3.6 or later."))
 	case c.Offset.Fault != nil && c.Offset.Fault.Kind == model.Rejected:
