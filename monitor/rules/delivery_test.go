@@ -119,3 +119,18 @@ func TestTaskThatNoWorkerRunsIsReported(t *testing.T) {
 	w.awaitResolved(5*time.Second, model.Unassigned)
 	w.wantWrites()
 }
+
+func TestSilentWorkerIsDownOnlyIfItDeliversNothing(t *testing.T) {
+	w, c := watched(t, model.Heal, masterName)
+	w.watchKafka()
+	w.worker.cutOff = true
+	w.run(20 * time.Second)
+	w.switchOver(w.b, masterName)
+	w.awaitHealed(10*time.Second, c, w.b)
+
+	w.worker.dead = true
+	w.within(15*time.Second, "the worker is found frozen", func() bool { return len(w.daemon.decision.DeadWorkers) > 0 })
+	w.run(2 * time.Minute)
+	w.wantTold(0, model.Stalled, model.Detached)
+	c.wantSent(model.Stop, 1)
+}

@@ -1,19 +1,31 @@
 package rules
 
 import (
+	"slices"
 	"time"
 
 	"cdcwatch/monitor/model"
 )
 
-// workerEvery paces the question to each worker while its tasks look well: a dump thread can outlive its client.
-const workerEvery = 5 * time.Second
+const (
+	// workerEvery paces the question to each worker while its tasks look well: a dump thread can outlive its client.
+	workerEvery = 5 * time.Second
+	// sweepGap is the longest between two looks at the topics.
+	sweepGap = 6 * time.Second
+)
 
 // workerDown reports that the task's worker has answered before and no longer does. A worker_id that
 // never answered proves nothing: it may be an address that only the other workers can reach.
 func (c *connector) workerDown() bool {
 	worker := c.Status.Value.Worker
-	return worker != "" && c.Status.Value.Running() && c.Worker.Fault != nil && c.Worker.Value == worker && c.WorkerSeen == worker
+	if worker == "" || !c.Status.Value.Running() || c.Worker.Fault == nil || c.Worker.Value != worker || c.WorkerSeen != worker {
+		return false
+	}
+	// Silence may be the network's between cdcwatch and that worker, which any record from there shows.
+	return c.Worker.Fault.Kind == model.Refused || !slices.ContainsFunc(c.connectors, func(other *connector) bool {
+		delivery := other.Delivery.Value
+		return other.Status.Value.Worker == worker && later(delivery.Data, delivery.Heartbeat).After(c.Worker.At.Add(-sweepGap))
+	})
 }
 
 // outage names what keeps the task from running, where that has a finding of its own and no move can help.
@@ -49,7 +61,7 @@ func (c *connector) watchWorker() {
 		c.DeadWorkers = append(c.DeadWorkers, key)
 	}
 	age := c.view.Now.Sub(c.Worker.Arrived())
-	troubled := c.stream == model.StreamDetached || c.workerDown()
+	troubled := c.stream == model.StreamDetached || c.Worker.Fault != nil && c.WorkerSeen == worker
 	if c.Worker.Value != worker || troubled && (age >= time.Second || c.workerPending()) || !c.asked[key] && age >= workerEvery && c.WorkerSeen == worker {
 		c.request(model.ProbeWorker)
 	}

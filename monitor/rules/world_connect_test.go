@@ -20,6 +20,8 @@ type worker struct {
 	dead bool
 	// unroutable keeps cdcwatch from dialling the worker by its id.
 	unroutable bool
+	// cutOff drops what cdcwatch sends to that worker.
+	cutOff bool
 	// listFault, offsetFault and historyFault fail those reads.
 	listFault, offsetFault, historyFault *model.Fault
 	// intercept stands between cdcwatch and every write. Calling perform carries the write out.

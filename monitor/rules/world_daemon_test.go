@@ -229,6 +229,9 @@ func (d *daemon) execute(request call) {
 		if w.worker.dead || w.worker.unroutable {
 			facts.Worker.Fault = &model.Fault{Kind: model.Refused, Text: "connection refused"}
 		}
+		if w.worker.cutOff {
+			facts.Worker.Fault = timeout()
+		}
 	case model.WalkBinlogs:
 		facts.Walks = answer(d.walk(request.Walks), at, nil)
 	case model.ScanBinlogs:
