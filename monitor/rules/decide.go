@@ -95,6 +95,7 @@ func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now t
 	l.tables = schema.Observe(&memory.Schema, view, facts.Catalogs)
 	l.noteErrant()
 	l.gather()
+	l.findDeadWorkers()
 	l.unlisted = l.unlistedReplicas()
 	groups := l.attribute()
 	for _, c := range l.connectors {

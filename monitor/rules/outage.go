@@ -14,18 +14,27 @@ const (
 	sweepGap = 6 * time.Second
 )
 
-// workerDown reports that the task's worker has answered before and no longer does. A worker_id that
-// never answered proves nothing: it may be an address that only the other workers can reach.
-func (c *connector) workerDown() bool {
-	worker := c.Status.Value.Worker
-	if worker == "" || !c.Status.Value.Running() || c.Worker.Fault == nil || c.Worker.Value != worker || c.WorkerSeen != worker {
-		return false
+func (c *connector) worker() model.Worker {
+	connect, _ := c.ID.Split()
+	return model.Worker{Connect: connect, ID: c.Status.Value.Worker}
+}
+
+// findDeadWorkers lists those that have answered before and no longer do. A worker_id that never
+// answered proves nothing: it may be an address that only the other workers can reach.
+func (l *look) findDeadWorkers() {
+	for _, c := range l.connectors {
+		id := c.Status.Value.Worker
+		if c.Worker.Fault == nil || c.Worker.Value != id || c.WorkerSeen != id || !c.Status.Value.Running() || slices.Contains(l.DeadWorkers, c.worker()) {
+			continue
+		}
+		// Silence may be the network's between cdcwatch and that worker, which any record from there shows.
+		if c.Worker.Fault.Kind == model.Refused || !slices.ContainsFunc(l.connectors, func(other *connector) bool {
+			delivery := other.Delivery.Value
+			return other.Status.Value.Worker == id && later(delivery.Data, delivery.Heartbeat).After(c.Worker.At.Add(-sweepGap))
+		}) {
+			l.DeadWorkers = append(l.DeadWorkers, c.worker())
+		}
 	}
-	// Silence may be the network's between cdcwatch and that worker, which any record from there shows.
-	return c.Worker.Fault.Kind == model.Refused || !slices.ContainsFunc(c.connectors, func(other *connector) bool {
-		delivery := other.Delivery.Value
-		return other.Status.Value.Worker == worker && later(delivery.Data, delivery.Heartbeat).After(c.Worker.At.Add(-sweepGap))
-	})
 }
 
 // outage names what keeps the task from running, where that has a finding of its own and no move can help.
@@ -33,8 +42,8 @@ func (c *connector) outage() string {
 	switch {
 	case c.Delivery.Value.Outage != "":
 		return c.Delivery.Value.Outage
-	case c.workerDown():
-		return "the task's worker " + c.WorkerSeen + " is down, although Connect still shows the task there"
+	case len(c.DeadWorkers) > 0 && c.Status.Value.Running() && slices.Contains(c.DeadWorkers, c.worker()):
+		return "the task's worker " + c.Status.Value.Worker + " is down, although Connect still shows the task there"
 	case c.Keep.Unlisted:
 		return "Kafka has lost Connect's own records, so the worker runs no task"
 	}
@@ -55,11 +64,7 @@ func (c *connector) watchWorker() {
 	if worker == "" {
 		return
 	}
-	connect, _ := c.ID.Split()
-	key := model.Worker{Connect: connect, ID: worker}
-	if c.workerDown() {
-		c.DeadWorkers = append(c.DeadWorkers, key)
-	}
+	key := c.worker()
 	age := c.view.Now.Sub(c.Worker.Arrived())
 	troubled := c.stream == model.StreamDetached || c.Worker.Fault != nil && c.WorkerSeen == worker
 	if c.Worker.Value != worker || troubled && (age >= time.Second || c.workerPending()) || !c.asked[key] && age >= workerEvery && c.WorkerSeen == worker {

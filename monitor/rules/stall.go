@@ -49,7 +49,7 @@ func (c *connector) progress() time.Time {
 // watchDelivery looks for rows that the connector's host has logged and Kafka has not got.
 func (c *connector) watchDelivery() {
 	h := c.answer.Host
-	if h == nil || !c.Status.Value.Running() || c.Move != nil || c.Delivery.Value.Outage != "" || c.view.Policy.OneLook || c.Emits == model.EmitsUnknown && !c.Heartbeats {
+	if h == nil || !c.Status.Value.Running() || c.Move != nil || c.outage() != "" || c.view.Policy.OneLook || c.Emits == model.EmitsUnknown && !c.Heartbeats {
 		c.unsent = nil
 		return
 	}
