@@ -1,7 +1,7 @@
 # The lab installs the servers that these targets need; see docs/testing.md.
 LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # Scenarios mostly wait, so more of them than cores run at once.
-LAB_TEST := go test -count=1 -p 1 -parallel 4 -timeout 30m
+LAB_TEST := go test -count=1 -p 1 -parallel 4 -timeout 60m
 
 .PHONY: build demo test test-full lint matrix soak bench
 

@@ -1,7 +1,7 @@
 # Every key of cdcwatch's config. Only connect and clusters are required.
 # docs/config.md has the defaults, the limits and the MySQL grants.
 
-mode: observe                  # observe: look and alert; heal: also move connectors
+mode: observe                  # observe: look and alert; heal: also move connectors; repair: also edit their configs
 listen: 127.0.0.1:9877         # the status API; it takes no commands
 state_dir: /var/lib/cdcwatch   # moves under way, undelivered alerts, the control socket
 interval: 250ms                # between two looks at a cluster

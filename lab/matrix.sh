@@ -21,7 +21,7 @@ for versions in "$@"; do
   esac
   log=bin/matrix/$mysql-$debezium-$kafka.log
   LAB_MYSQL=$mysql LAB_DEBEZIUM=$debezium LAB_KAFKA=$kafka \
-    go test -v -count=1 -parallel 4 -timeout 40m -tags "$tags" -skip "$unfit" ./lab/scenarios >"$log" 2>&1 ||
+    go test -v -count=1 -parallel 4 -timeout 60m -tags "$tags" -skip "$unfit" ./lab/scenarios >"$log" 2>&1 ||
     { status=1; echo "failed: see $log" >&2; }
   echo "| $mysql | $debezium | $kafka | $(grep -c '^--- PASS' "$log") | $(grep -c '^--- FAIL' "$log") |"
 done

@@ -80,7 +80,7 @@ func startFleet(b *testing.B, n int) *lab.Watch {
 		need(b, dump(b, master, user, uint32(1000+i)))
 	}
 	// One real connector writes the schema history that all of them name.
-	author, err := shared.Worker.NewConnector(ctx, cluster, lab.ConnectorOptions{})
+	author, err := shared.Worker.NewConnector(ctx, cluster, lab.ConnectorOptions{Config: map[string]string{"topic.prefix": cluster.Name}})
 	need(b, err)
 	need(b, author.WaitStreaming(ctx, master))
 	need(b, author.Delete(ctx))
@@ -123,7 +123,7 @@ func standIn(cluster *lab.Cluster, n int, executed, history string) http.Handler
 	entries := make([]string, n)
 	for i := range entries {
 		config, _ := json.Marshal(map[string]string{
-			"connector.class": "io.debezium.connector.mysql.MySqlConnector", "topic.prefix": "cdc", "database.include.list": "shop",
+			"connector.class": "io.debezium.connector.mysql.MySqlConnector", "topic.prefix": cluster.Name, "database.include.list": "shop",
 			"database.hostname": cluster.MasterName, "database.port": strconv.Itoa(cluster.Port),
 			"database.user": fmt.Sprint("reader", i), "database.password": "unused", "database.server.id": strconv.Itoa(1000 + i),
 			"schema.history.internal.kafka.topic": history, "schema.history.internal.kafka.bootstrap.servers": shared.Broker.Address,
@@ -134,7 +134,7 @@ func standIn(cluster *lab.Cluster, n int, executed, history string) http.Handler
 	for path, answer := range map[string]string{
 		"/{$}": `{"version":"4.3.1"}`, "/connector-plugins": "[]", "/connectors": "{" + strings.Join(entries, ",") + "}",
 		"/connectors/{name}/status":  status,
-		"/connectors/{name}/offsets": `{"offsets":[{"partition":{"server":"cdc"},"offset":{"file":"mysql-bin.000001","pos":4,"gtids":"` + executed + `"}}]}`,
+		"/connectors/{name}/offsets": `{"offsets":[{"partition":{"server":"` + cluster.Name + `"},"offset":{"file":"mysql-bin.000001","pos":4,"gtids":"` + executed + `"}}]}`,
 	} {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(answer)) })
 	}

@@ -104,13 +104,14 @@ func TestDeadWorker(t *testing.T) {
 
 // The worker stops every task by itself, which takes it from 20 s to minutes. The test ends their dump threads sooner.
 func TestFrozenBroker(t *testing.T) {
-	s, own := ownStage(t, lab.ClusterOptions{})
+	t.Parallel()
+	s := damageable(t, lab.KafkaOptions{})
 	s.StartWriter(lab.WriterOptions{})
 	connectors := []*lab.Connector{s.onMaster(), s.onMaster()}
 	s.heal(connectors[0], s.a)
 	s.swept()
-	own.Broker.Freeze()
-	s.post("firing", model.BrokerDown, own.Broker.Address)
+	s.broker.Freeze()
+	s.post("firing", model.BrokerDown, s.broker.Address)
 	for _, connector := range connectors {
 		s.check(s.a.KillDumps(s.ctx, connector.User))
 	}
@@ -118,7 +119,7 @@ func TestFrozenBroker(t *testing.T) {
 	s.post("firing", model.ReplicaNameOnMaster, s.Name)
 	s.untouched()
 
-	own.Broker.Thaw()
+	s.broker.Thaw()
 	for _, connector := range connectors {
 		s.healed(connector, s.b)
 	}

@@ -6,22 +6,10 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
-	"time"
 
 	"cdcwatch/lab"
 	"cdcwatch/monitor/model"
 )
-
-// ownStage has a broker and a worker that it may damage.
-func ownStage(t *testing.T, options lab.ClusterOptions) (*stage, *lab.Lab) {
-	t.Parallel()
-	own, err := lab.Start(t.Context(), lab.Options{Versions: lab.VersionsFromEnv(), Worker: lab.WorkerOptions{FlushInterval: time.Second, Impatient: true}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(own.Close)
-	return stageIn(t, own, options), own
-}
 
 // noData is the snapshot mode in which a connector without an offset starts from now.
 func noData() lab.ConnectorOptions {
@@ -43,21 +31,22 @@ func (s *stage) kept(connector *lab.Connector) {
 }
 
 func TestLostOffsetsTopicAndAWorkerRestart(t *testing.T) {
-	s, own := ownStage(t, lab.ClusterOptions{Hosts: 1})
+	t.Parallel()
+	s := damageable(t, lab.KafkaOptions{})
 	connector, control := s.connect(s.a, noData()), s.control(s.a, noData())
 	s.write(s.a, 3, connector, control)
 	s.heal(connector, s.a)
 	s.kept(connector)
 	s.swept()
 
-	s.check(own.Broker.Shutdown(s.ctx))
-	s.check(own.Broker.LosePartition(own.Worker.OffsetsTopic, 0))
-	s.check(own.Broker.Start(s.ctx))
+	s.check(s.broker.Shutdown(s.ctx))
+	s.check(s.broker.LosePartition(s.worker.OffsetsTopic, 0))
+	s.check(s.broker.Start(s.ctx))
 	s.post("firing", model.OffsetLost, connector.Name, "only in the worker's memory", "Do not restart the worker")
 
-	own.Worker.Close()
+	s.worker.Close()
 	skipped := s.write(s.a, 4)
-	s.check(own.Worker.Restart(s.ctx))
+	s.check(s.worker.Restart(s.ctx))
 	s.until("both connectors to stream again", func() (bool, error) {
 		s.write(s.a, 1)
 		a, err := connector.Audit(s.ctx)
@@ -76,18 +65,19 @@ func TestLostOffsetsTopicAndAWorkerRestart(t *testing.T) {
 }
 
 func TestConnectorLostWithTheWholeLogDirectory(t *testing.T) {
-	s, own := ownStage(t, lab.ClusterOptions{Hosts: 1})
+	t.Parallel()
+	s := damageable(t, lab.KafkaOptions{})
 	connector := s.onMaster()
 	s.write(s.a, 3, connector)
 	s.heal(connector, s.a)
 	s.kept(connector)
 	s.swept()
 
-	s.check(own.Broker.Shutdown(s.ctx))
-	s.check(own.Broker.ChangeLogDir(s.ctx))
-	s.check(own.Broker.Start(s.ctx))
+	s.check(s.broker.Shutdown(s.ctx))
+	s.check(s.broker.ChangeLogDir(s.ctx))
+	s.check(s.broker.Start(s.ctx))
 	s.post("firing", model.OffsetLost, connector.Name, "Do not restart the worker")
-	s.check(own.Worker.Restart(s.ctx))
+	s.check(s.worker.Restart(s.ctx))
 	missed := s.write(s.a, 4)
 	s.finding(model.OffsetLost, connector.Name, "Connect no longer has the connector")
 	s.never(model.Detached)
@@ -107,7 +97,7 @@ func TestConnectorLostWithTheWholeLogDirectory(t *testing.T) {
 	}
 	s.command(3, "offsets restore "+connector.Name, "first create it")
 	exported[0].Connector.Config["database.password"] = connector.Password
-	s.check(own.Worker.Create(s.ctx, exported[0].Connector))
+	s.check(s.worker.Create(s.ctx, exported[0].Connector))
 	s.check(s.watch.Start(s.ctx))
 
 	// Its schema history went too.

@@ -26,7 +26,9 @@ type kafkaStage struct {
 
 // damageable does not run in parallel, as each has a broker and a worker of its own.
 func damageable(t *testing.T, options lab.KafkaOptions) *kafkaStage {
-	servers, err := lab.Start(t.Context(), lab.Options{Kafka: options, Worker: lab.WorkerOptions{FlushInterval: time.Second}, Progress: os.Stderr})
+	servers, err := lab.Start(t.Context(), lab.Options{
+		Versions: lab.VersionsFromEnv(), Kafka: options, Worker: lab.WorkerOptions{FlushInterval: time.Second, Impatient: true}, Progress: os.Stderr,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,6 +32,14 @@ func (f Fact[T]) Why() string {
 	return "not read yet"
 }
 
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
 // Resolution is where a name leads.
 type Resolution struct {
 	// Addresses are sorted, each an IP and a port.

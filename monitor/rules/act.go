@@ -135,7 +135,7 @@ func (c *connector) plan() {
 
 func (c *connector) askGates(gc gate.Case) (model.Verdict, bool) {
 	if gc.NeedsHistory() {
-		c.historyWanted = later(c.historyWanted, c.view.Changed)
+		c.historyWanted = model.Later(c.historyWanted, c.view.Changed)
 	}
 	plan := gc.Plan()
 	c.verdicts, c.scans = plan.Verdicts, append(c.scans, plan.Scans...)

@@ -60,7 +60,7 @@ func (c *connector) keep() {
 		k.Prefix, k.Offset = c.Prefix, model.Offset{}
 	}
 	delivery := c.Delivery.Value
-	if reset := later(delivery.OffsetsReset, delivery.ConfigsReset); reset.After(k.Reset) {
+	if reset := model.Later(delivery.OffsetsReset, delivery.ConfigsReset); reset.After(k.Reset) {
 		// A loss from before the copy was first taken says nothing about it.
 		if k.Offset.Exists() && k.Fate == "" {
 			k.lose(inMemory, "Kafka has lost Connect's own records, so its offset now lives only in the worker's memory")

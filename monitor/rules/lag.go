@@ -53,7 +53,7 @@ func (c *connector) lagOf(offset model.Offset, master *topology.Host) (lag *mode
 	// The oldest transaction that it has not read was logged after the last sample that it has.
 	since := offset.Time
 	if at := slices.IndexFunc(host.Samples, func(s topology.Sample) bool { return !read(s) }); at > 0 {
-		since = later(since, host.Samples[at-1].At)
+		since = model.Later(since, host.Samples[at-1].At)
 	} else if at < 0 && len(host.Samples) > 0 {
 		since = host.Samples[len(host.Samples)-1].At
 	}

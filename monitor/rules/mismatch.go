@@ -76,12 +76,12 @@ func (c *connector) premature(m schema.Mismatch) bool {
 // explain looks in h's binlog for the statements behind its mismatches.
 func (c *connector) explain(h *topology.Host, mismatches []schema.Mismatch) {
 	history := &c.History.Value
-	c.historyWanted = later(c.historyWanted, later(c.tables.Changed(h), c.view.Now.Add(-5*time.Second)))
+	c.historyWanted = model.Later(c.historyWanted, model.Later(c.tables.Changed(h), c.view.Now.Add(-5*time.Second)))
 	if mismatches = slices.DeleteFunc(mismatches, c.premature); len(mismatches) == 0 {
 		return
 	}
 	from, asOf := c.explainFrom(h, mismatches)
-	c.historyWanted = later(c.historyWanted, asOf)
+	c.historyWanted = model.Later(c.historyWanted, asOf)
 	scan := model.Fact[model.Scan]{At: c.view.Now, Fault: &model.Fault{}}
 	if from.Exists() && c.tables.Catalog(h).Value.Grants.Binlog {
 		scan = c.scan(h.Query(model.ScanShapes, from), c.tables.Changed(h))
@@ -107,9 +107,9 @@ func (c *connector) explainFrom(h *topology.Host, mismatches []schema.Mismatch) 
 	for _, m := range mismatches {
 		change := c.tables.Since(h, m.Table)
 		if !change.Before.Exists() {
-			return c.readUpTo(h), later(c.tables.Changed(h), c.offsetMoved)
+			return c.readUpTo(h), model.Later(c.tables.Changed(h), c.offsetMoved)
 		}
-		if asOf = later(asOf, change.At); !from.Exists() || from.Covers(change.Before) {
+		if asOf = model.Later(asOf, change.At); !from.Exists() || from.Covers(change.Before) {
 			from = change.Before
 		}
 	}
@@ -139,13 +139,6 @@ func (c *connector) scan(query model.ScanQuery, since time.Time) model.Fact[mode
 		c.scans = append(c.scans, query)
 	}
 	return scan
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 // misread lists the confirmed mismatches on the hosts that it reads, may be reading, or last read.

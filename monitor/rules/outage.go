@@ -30,7 +30,7 @@ func (l *look) findDeadWorkers() {
 		// Silence may be the network's between cdcwatch and that worker, which any record from there shows.
 		if c.Worker.Fault.Kind == model.Refused || !slices.ContainsFunc(l.connectors, func(other *connector) bool {
 			delivery := other.Delivery.Value
-			return other.Status.Value.Worker == id && later(delivery.Data, delivery.Heartbeat).After(c.Worker.At.Add(-sweepGap))
+			return other.Status.Value.Worker == id && model.Later(delivery.Data, delivery.Heartbeat).After(c.Worker.At.Add(-sweepGap))
 		}) {
 			l.DeadWorkers = append(l.DeadWorkers, c.worker())
 		}

@@ -39,9 +39,9 @@ func (c *connector) watched() bool { return c.Delivery.Known() && (c.Heartbeats 
 
 // progress is when the connector was last seen to deliver, or to begin anew.
 func (c *connector) progress() time.Time {
-	at := later(later(c.Delivery.Value.Data, c.Delivery.Value.Heartbeat), c.answer.Since)
+	at := model.Later(model.Later(c.Delivery.Value.Data, c.Delivery.Value.Heartbeat), c.answer.Since)
 	if !c.watched() {
-		return later(at, c.offsetMoved)
+		return model.Later(at, c.offsetMoved)
 	}
 	return at
 }
@@ -53,7 +53,7 @@ func (c *connector) watchDelivery() {
 		c.unsent = nil
 		return
 	}
-	progress := later(c.progress(), c.Delivery.Value.Watched)
+	progress := model.Later(c.progress(), c.Delivery.Value.Watched)
 	if u := c.unsent; u != nil && (u.host != h.ID || progress.After(u.from)) {
 		c.unsent = nil
 	}
@@ -107,7 +107,7 @@ func (l *look) writesOn(h *topology.Host, silentSince time.Time) (window, model.
 		return w, scan
 	}
 	// The windows overlap by a sample, so that nothing falls between them.
-	begin := later(later(w.asked.Add(-2*time.Second), l.view.Now.Add(-2*writesEvery)), silentSince)
+	begin := model.Later(model.Later(w.asked.Add(-2*time.Second), l.view.Now.Add(-2*writesEvery)), silentSince)
 	if at := slices.IndexFunc(h.Samples, func(s topology.Sample) bool { return !s.At.Before(begin) }); at >= 0 && h.Samples[at].Position != h.Server.Binlog.Position {
 		next := window{h.Query(model.ScanWrites, model.Mark{Position: h.Samples[at].Position}), h.Samples[at].At, l.view.Now}
 		l.memory.windows[h.ID], l.Searches = next, append(l.Searches, next.query)

@@ -118,7 +118,7 @@ func (c *connector) searchRows() {
 		return
 	}
 	// Once the task has ended, one search against its last offset is enough.
-	if !c.Status.Value.Running() && (!c.Offset.KnownSince(c.changed) || t.searched.After(later(c.changed, c.tables.Changed(h)))) {
+	if !c.Status.Value.Running() && (!c.Offset.KnownSince(c.changed) || t.searched.After(model.Later(c.changed, c.tables.Changed(h)))) {
 		return
 	}
 	if !t.Cursor.Exists() {
@@ -127,7 +127,7 @@ func (c *connector) searchRows() {
 	if !t.Cursor.Exists() || c.view.Now.Sub(t.searched) < rowsEvery {
 		return
 	}
-	scan := c.scan(h.Query(model.ScanShapes, t.Cursor), later(t.Since, t.searched.Add(time.Millisecond)))
+	scan := c.scan(h.Query(model.ScanShapes, t.Cursor), model.Later(t.Since, t.searched.Add(time.Millisecond)))
 	if !scan.Known() {
 		return
 	}

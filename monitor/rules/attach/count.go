@@ -159,10 +159,10 @@ func (g *Group) answerLabelled(r Reader, loose []*Thread, spare bool) Answer {
 func (g *Group) fix(r Reader, answer Answer) {
 	at := answer.Host.ReadAt.Add(-g.ghostLife)
 	if answer.Thread != nil {
-		at = later(at, answer.Thread.Earliest)
+		at = model.Later(at, answer.Thread.Earliest)
 	}
 	if old := g.memory.Fixes[r.ID]; old != nil {
-		at = later(at, old.At)
+		at = model.Later(at, old.At)
 	}
 	g.memory.Fixes[r.ID] = &Fix{Host: answer.Host.ID, At: at, How: answer.How, Labelled: answer.Thread != nil}
 }

@@ -29,7 +29,7 @@ func (g *Group) fingerprint(r Reader) []model.Walk {
 	// The connector read from there at some time after both the event's and the last sample before it.
 	at := offset.Time.Add(-clockSkew)
 	if before := samplesBefore(hosts[0], offset.Position); before > 0 && hosts[0].Samples[before-1].Position != offset.Position {
-		at = later(at, hosts[0].Samples[before-1].At)
+		at = model.Later(at, hosts[0].Samples[before-1].At)
 	}
 	if fix := g.memory.Fixes[r.ID]; fix == nil || at.After(fix.At) && (!fix.Labelled || fix.Host != hosts[0].ID) {
 		g.memory.Fixes[r.ID] = &Fix{Host: hosts[0].ID, At: at, How: Fingerprint}

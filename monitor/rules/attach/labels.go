@@ -57,7 +57,7 @@ func (g *Group) add(r Reader) {
 }
 
 func (g *Group) outlivedGhosts(t *Thread) bool {
-	return t.ghost() && g.view.Now.Sub(later(t.Orphaned, t.Thawed)) > g.ghostLife
+	return t.ghost() && g.view.Now.Sub(model.Later(t.Orphaned, t.Thawed)) > g.ghostLife
 }
 
 // label binds threads to connectors wherever evidence names the very thread.

@@ -64,7 +64,7 @@ func (m *Memory) track(view *topology.View) {
 			if t == nil || t.User != reading.User || h.Server.Started.After(t.Latest.Add(2*ageError)) {
 				t = &Thread{
 					Host: h.ID, ID: reading.ID, User: reading.User,
-					Earliest: later(m.Listed[h.ID], began.Add(-ageError)), Latest: earlier(view.Now, began.Add(ageError)),
+					Earliest: model.Later(m.Listed[h.ID], began.Add(-ageError)), Latest: earlier(view.Now, began.Add(ageError)),
 				}
 				m.Threads = append(m.Threads, t)
 			} else if h.ReadAt.Sub(m.Listed[h.ID]) > longAbsence {
@@ -79,13 +79,6 @@ func (m *Memory) track(view *topology.View) {
 		return h == nil || visible(h) && !t.visible
 	})
 	maps.DeleteFunc(m.Listed, func(id model.HostID, _ time.Time) bool { return view.Hosts[id] == nil })
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 func earlier(a, b time.Time) time.Time {
