@@ -128,11 +128,14 @@ func (c *Connect) check(p *problems, key string) {
 	p.require(c.Kafka.SASL == "" || len(c.Kafka.Brokers) > 0, key+".kafka.brokers", "is missing: a login is sent only to brokers that this file names")
 	for i, topic := range c.Kafka.Topics {
 		_, err := glob(topic, "")
-		p.require(topic != "" && err == nil, fmt.Sprintf("%s.kafka.topics[%d]", key, i), "%q is neither a name nor a glob such as orders.*", topic)
+		p.require(topic != "" && err == nil && !strings.ContainsAny(strings.ReplaceAll(topic, "[^", "["), "^$+|() "), fmt.Sprintf("%s.kafka.topics[%d]", key, i), "%q is neither a name nor a glob such as orders.*", topic)
 	}
+	named := map[string]string{}
 	for _, storage := range model.Storages() {
-		topic := c.Kafka.Storage()[storage]
-		p.require(!strings.ContainsAny(topic, `*?[\ `), fmt.Sprintf("%s.kafka.%s_topic", key, storage), "%q is not the name of one topic", topic)
+		topic, topicKey := c.Kafka.Storage()[storage], fmt.Sprintf("%s.kafka.%s_topic", key, storage)
+		if p.require(!strings.ContainsAny(topic, `*?[\ `), topicKey, "%q is not the name of one topic", topic); topic != "" {
+			p.unique(named, topicKey, topic)
+		}
 	}
 }
 

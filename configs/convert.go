@@ -25,7 +25,7 @@ func convert(from, to reflect.Value) (any, error) {
 		if blank {
 			return map[string]any{}, nil
 		} else if from.Kind() != reflect.Map {
-			return nil, errors.New("takes keys with their values, or {} for none")
+			return nil, errors.New("takes keys with their values; leave it out to do without it")
 		}
 	case reflect.Slice:
 		if blank {

@@ -194,6 +194,8 @@ func TestRefusals(t *testing.T) {
 		"base above cap":             {minimal + "retry: {base: 1m}", "retry.base"},
 		"bad mode":                   {minimal + "mode: fix", "'mode'"},
 		"bad policy":                 {minimal + "connectors: [{match: a, attach: primary}]", "connectors[0].attach"},
+		"topics by regexp":           {strings.Replace(minimal, "urls:", "kafka: {topics: ['^cdc.*$']}, urls:", 1), "kafka.topics[0]"},
+		"one topic for two":          {strings.Replace(minimal, "urls:", "kafka: {config_topic: a, offset_topic: a}, urls:", 1), "kafka.offset_topic"},
 		"bad gate":                   {minimal + "connectors: [{match: a, waive: [all]}]", "connectors[0].waive[0]"},
 		"bad switch":                 {minimal + "connectors: [{match: a, managed: maybe}]", "connectors[0].managed"},
 		"bad glob":                   {minimal + "connectors: [{match: 'a['}]", "connectors[0].match"},

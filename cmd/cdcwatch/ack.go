@@ -21,11 +21,12 @@ func (a *app) ackCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				open := slices.DeleteFunc(report.Findings, func(f model.Finding) bool { return f.Subject != args[0] || !f.Code.NeedsAck() })
-				if _, unknown := findConnector(report, args[0]); len(open) == 0 && unknown != nil {
-					return unknown
+				waiting := slices.DeleteFunc(report.Findings, func(f model.Finding) bool { return !f.Code.NeedsAck() })
+				open := slices.DeleteFunc(slices.Clone(waiting), func(f model.Finding) bool { return f.Subject != args[0] })
+				if len(open) == 0 && len(waiting) > 0 {
+					return fmt.Errorf("%q has no finding that needs an ack. %q has; cdcwatch status lists all", args[0], waiting[0].Subject)
 				} else if len(open) == 0 {
-					return fmt.Errorf("%q has no finding that needs an ack; cdcwatch status lists the findings", args[0])
+					return fmt.Errorf("%q has no finding that needs an ack, and neither has anything else", args[0])
 				}
 				if err := daemon.Command(cmd.Context(), model.Command{Kind: model.CommandAck, Name: args[0]}); err != nil {
 					return err

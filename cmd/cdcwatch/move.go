@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -65,34 +64,16 @@ func findConnector(report model.Report, name string) (model.ConnectorReport, err
 	return report.Connectors[at], nil
 }
 
-func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command) error {
-	m, err := a.looker()
-	if err != nil {
-		return err
-	}
-	defer m.Close()
-	m.Suppose(command)
-	var c model.ConnectorReport
-	var verdicts model.Verdicts
-	code, err := patiently(func() (code int, err error) {
-		c, err = findConnector(m.Look(ctx), command.Name)
-		verdicts = c.Gates
-		return verdictCode(verdicts), err
-	})
-	if err != nil {
-		return err
-	}
-	if c.State == model.Paused {
-		return errors.Join(say(out, "NOT YET: %s is paused; resume it first, or stop it", c.Name), exitWith(1))
-	}
-	var p page
-	p.line("%s: moving %s to %s", verdictWord(verdicts), c.Name, strings.Join(c.Landing, " or "))
-	p.verdicts(verdicts)
-	return errors.Join(p.writeTo(out), exitWith(code))
-}
-
 // move gives the order and follows it until it ends, or until a gate holds the connector stopped.
 func move(ctx context.Context, out io.Writer, daemon *web.Client, command model.Command) error {
+	// An order for a connector that is not listed would run later, unseen.
+	report, err := daemon.Report(ctx)
+	if err == nil {
+		_, err = findConnector(report, command.Name)
+	}
+	if err != nil {
+		return err
+	}
 	began, shown := time.Now(), map[string]bool{}
 	if err := daemon.Command(ctx, command); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,13 +131,19 @@ func restoreOffset(ctx context.Context, out io.Writer, daemon *web.Client, comma
 		return fmt.Errorf("no offset of %q has been kept", command.Name)
 	}
 	// A connector that has just been created is listed within a second or two.
-	for ticks, began := time.Tick(200*time.Millisecond), time.Now(); kept[0].Gone; <-ticks {
-		if time.Since(began) > 3*time.Second {
-			return fmt.Errorf("%q is not in Connect: first create it, stopped, from what cdcwatch offsets export prints", command.Name)
+	missing := fmt.Errorf("%q is not in Connect: first create it, stopped, from what cdcwatch offsets export prints", command.Name)
+	code, err := patiently(func() (int, error) {
+		report, err := daemon.Report(ctx)
+		if _, unlisted := findConnector(report, command.Name); unlisted != nil {
+			return 1, err
 		}
-		if kept, err = keptOf(ctx, daemon, []string{command.Name}); err != nil {
-			return err
-		}
+		return 0, err
+	})
+	if err != nil || code != 0 {
+		return cmp.Or(err, missing)
+	}
+	if err := say(out, "%s: going back to %s, of %s", command.Name, kept[0].Offset, kept[0].ReadAt.UTC().Format(time.RFC3339)); err != nil {
+		return err
 	}
 	return move(ctx, out, daemon, command)
 }

@@ -118,12 +118,13 @@ func TestFrozenBroker(t *testing.T) {
 	s.switchTo(s.b)
 	s.post("firing", model.ReplicaNameOnMaster, s.Name)
 	s.untouched()
+	s.never(model.Detached)
 
 	s.broker.Thaw()
 	for _, connector := range connectors {
 		s.healed(connector, s.b)
 	}
-	s.never(model.Detached, model.Stalled, model.WorkerDown, model.OffsetLost, model.TopicReset, model.HealUnavailable)
+	s.never(model.Stalled, model.WorkerDown, model.OffsetLost, model.TopicReset, model.HealUnavailable)
 	if posts := s.posts(model.BrokerDown); len(posts) != 1 {
 		t.Errorf("%d findings about the broker, want one", len(posts))
 	}

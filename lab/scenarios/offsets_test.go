@@ -53,7 +53,7 @@ func TestLostOffsetsTopicAndAWorkerRestart(t *testing.T) {
 		b, _ := control.Audit(s.ctx)
 		return a.InKafka > 3 && b.InKafka > 3, err
 	})
-	if audit := must(connector.Audit(s.ctx))(s); len(audit.Lost) < len(skipped) || audit.Lost[0] != skipped[0] {
+	if audit := must(connector.Audit(s.ctx))(s.stage); len(audit.Lost) < len(skipped) || audit.Lost[0] != skipped[0] {
 		t.Fatalf("after the restart it lacks %v, want %v", audit.Lost, skipped)
 	}
 	s.command(1, "move "+connector.Name, "gate offset", "cdcwatch offsets restore")
@@ -97,12 +97,12 @@ func TestConnectorLostWithTheWholeLogDirectory(t *testing.T) {
 	}
 	s.command(3, "offsets restore "+connector.Name, "first create it")
 	exported[0].Connector.Config["database.password"] = connector.Password
-	s.check(s.worker.Create(s.ctx, exported[0].Connector))
 	s.check(s.watch.Start(s.ctx))
+	s.check(s.worker.Create(s.ctx, exported[0].Connector))
 
 	// Its schema history went too.
 	s.command(1, "offsets restore "+connector.Name, "gate history", "--repair")
-	s.command(0, "offsets restore --repair "+connector.Name, "kafka.topic is now")
+	s.command(0, "offsets restore --repair "+connector.Name, "going back to", "kafka.topic is now")
 	s.until("the rows from after the loss", func() (bool, error) {
 		records, err := connector.Records(s.ctx, "ledger")
 		return len(records) >= len(missed) && records[len(records)-1]["id"] == float64(missed[len(missed)-1]), err

@@ -51,17 +51,17 @@ func TestRepairIsRefusedWithoutProof(t *testing.T) {
 	s.write(s.a, 2, connector)
 	s.check(connector.Stop(s.ctx))
 	s.check(s.a.Exec(s.ctx, "INSERT INTO shop.items (id, a, b) VALUES (1, 1, 2)"))
-	s.check(s.a.Unlogged(s.ctx, "ALTER TABLE shop.items MODIFY a INT AFTER b"))
-	s.configure(uncached(lab.WatchOptions{}))
-	s.command(1, "move --repair "+connector.Name, "rows of shop.items whose shape the binlog does not prove")
-
-	s.check(s.a.Unlogged(s.ctx, "ALTER TABLE shop.items MODIFY b INT AFTER a"))
 	s.check(s.a.Exec(s.ctx, "ALTER TABLE shop.items MODIFY a INT AFTER b"))
+	s.configure(uncached(lab.WatchOptions{}))
 	s.command(1, "move --repair "+connector.Name, "a statement that changes shop.items")
 	s.untouched()
-
 	s.command(0, "move "+connector.Name)
 	s.lastItem(connector, 1, "b", float64(2))
+
+	s.check(connector.Stop(s.ctx))
+	s.check(s.a.Exec(s.ctx, "INSERT INTO shop.items (id, a, b) VALUES (2, 1, 2)"))
+	s.check(s.a.Unlogged(s.ctx, "ALTER TABLE shop.items MODIFY b INT AFTER a"))
+	s.command(1, "move --repair "+connector.Name, "rows of shop.items whose shape the binlog does not prove")
 }
 
 // Each request of a repair is either lost with cdcwatch, or carried out without cdcwatch learning of it.

@@ -78,10 +78,19 @@ type ConnectorReport struct {
 	Offset  string   `json:"offset,omitempty"`
 	Lag     *Lag     `json:"lag,omitempty"`
 	// Gates answer "would a move be safe now?".
-	Gates Verdicts `json:"gates,omitempty"`
+	Gates  Verdicts   `json:"gates,omitempty"`
+	DryRun *Rehearsal `json:"dry_run,omitempty"`
 	// Move is the step of the move under way.
 	Move     string      `json:"move,omitempty"`
 	LastMove *MoveResult `json:"last_move,omitempty"`
+}
+
+// Rehearsal is the answer to a dry run.
+type Rehearsal struct {
+	Asked time.Time `json:"asked"`
+	Gates Verdicts  `json:"gates"`
+	// Repair says why the move would rebuild the schema history, if it would.
+	Repair string `json:"repair,omitempty"`
 }
 
 // MoveHeld is the step that the status shows while a gate keeps a connector stopped.

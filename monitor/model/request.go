@@ -70,6 +70,8 @@ type Command struct {
 	Waive []Gate `json:"waive,omitempty"`
 	// Repair has the move rebuild the schema history.
 	Repair bool `json:"repair,omitempty"`
+	// DryRun only asks the gates. The answer comes in the connector's report.
+	DryRun bool `json:"dry_run,omitempty"`
 }
 
 func (c Command) String() string {

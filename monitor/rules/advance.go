@@ -105,12 +105,11 @@ func (c *connector) reportStopped() {
 	switch held := m.Held; {
 	case held != nil:
 		finding := model.LeftStopped.About(c.Name, "cdcwatch stopped it, and will not resume it while %s", held)
-		nextStep := "The move goes on by itself once that is over. " + held.NextStep
 		if held.Outcome == model.Wait || !m.Original.Exists() && m.MayStillCommit(c.view.Now) {
-			finding = finding.Then(nextStep).After(waitPatience)
+			finding = finding.Then(held.NextStep).After(waitPatience)
 		} else {
 			waiver := model.CommandFor(model.CommandMove, c.Name, "--waive", string(held.Gate))
-			finding = finding.Then(fmt.Sprintf("`%s` would resume it regardless, at the risk of losing rows. %s", waiver, nextStep))
+			finding = finding.Then(fmt.Sprintf("%s. As a last resort, `%s` resumes it regardless, at the risk of losing rows.", strings.TrimSuffix(cmp.Or(held.NextStep, finding.NextStep), "."), waiver))
 			c.block(held.String(), held.NextStep, 0)
 		}
 		c.raise(finding)

@@ -9,7 +9,10 @@ import (
 )
 
 // gateCase describes a move from the offset that is committed now, or from the one that it must go back to.
-func (c *connector) gateCase() gate.Case {
+func (c *connector) gateCase() gate.Case { return c.caseFor(c.Order) }
+
+// caseFor takes what an operator has asked for, or nil.
+func (c *connector) caseFor(asked *order) gate.Case {
 	status := c.Status.Value
 	gc := gate.Case{
 		View: c.view, Connector: c.ConnectorFacts, Placement: c.placement, Sources: c.sources(),
@@ -27,15 +30,12 @@ func (c *connector) gateCase() gate.Case {
 	if c.Taint != nil && !c.Taint.Over {
 		gc.Resend = &c.Taint.Resend
 	}
-	ordered, asked := false, c.Order
-	if command := c.facts.Supposed; command != nil && command.Name == c.Name {
-		asked = &order{Waive: command.Waive, Repair: command.Repair}
-	}
+	ordered := false
 	switch {
-	case c.Move != nil:
-		gc.Rebuild, gc.Exhausted, ordered = c.Move.Rebuild, c.Move.Exhausted, c.Move.Ordered
 	case asked != nil && asked.Repair:
 		gc.Rebuild, ordered = orderedRepair, true
+	case c.Move != nil:
+		gc.Rebuild, gc.Exhausted, ordered = c.Move.Rebuild, c.Move.Exhausted, c.Move.Ordered
 	case status.Failed() && status.BadHistory && c.Policy.Mode == model.Repair && !gc.Plain():
 		gc.Rebuild = "its task had failed for want of one"
 	}

@@ -73,11 +73,11 @@ func (c *connector) everyHost(test func(*topology.Host) bool) bool {
 	return len(hosts) > 0 && !c.answer.Unseen && !slices.ContainsFunc(hosts, func(h *topology.Host) bool { return !test(h) })
 }
 
-func (c *connector) report() model.ConnectorReport {
+func (c *connector) report(rehearsal *model.Rehearsal) model.ConnectorReport {
 	report := model.ConnectorReport{
 		ID: c.ID, Name: c.Name, Cluster: c.view.Policy.Name, AttachedRole: model.RoleUnknown,
 		State: "UNKNOWN", Stream: c.stream, Dials: c.Dials, Landing: topology.Addresses(c.placement.Lead.Hosts),
-		Policy: c.placement.Policy, Mode: c.Policy.Mode, Gates: c.verdicts, LastMove: c.LastMove, Lag: c.lag,
+		Policy: c.placement.Policy, Mode: c.Policy.Mode, Gates: c.verdicts, LastMove: c.LastMove, Lag: c.lag, DryRun: rehearsal,
 		Candidates: topology.Addresses(c.answer.Candidates),
 	}
 	if c.Status.Known() {

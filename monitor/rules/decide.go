@@ -107,9 +107,10 @@ func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now t
 	for _, c := range l.connectors {
 		c.act()
 		c.warn()
+		rehearsal := c.rehearse()
 		c.poll()
 		c.measureLag()
-		l.Connectors = append(l.Connectors, c.report())
+		l.Connectors = append(l.Connectors, c.report(rehearsal))
 	}
 	l.forgetAbsent()
 	l.warnCluster()

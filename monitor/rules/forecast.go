@@ -64,6 +64,9 @@ func (c *connector) warn() {
 			c.forecast = c.firstDoom()
 		}
 	}
+	if c.view.Changed.After(c.forecastAt) {
+		c.forecast = nil // it was about another master
+	}
 	if c.forecast != nil {
 		c.eager = true // a newer offset may clear it
 		c.raise(*c.forecast)

@@ -12,6 +12,8 @@ const (
 	keepGone = 7 * 24 * time.Hour
 	// resetKnown outlasts the time that it takes to find a topic reset.
 	resetKnown = 20 * time.Second
+
+	startedAfresh = "its task was started again, perhaps without its offset, and may have taken a snapshot or skipped rows"
 )
 
 // keeping is the copy of a connector's offset and config, and what has become of Connect's.
@@ -82,6 +84,9 @@ func (c *connector) weighOffset(offset model.Offset) {
 	switch {
 	case !k.Offset.Exists():
 	case k.Fate == vanished:
+		if offset.Exists() && !offset.Same(k.Offset) {
+			k.Lost = startedAfresh
+		}
 		return
 	case !offset.Exists():
 		k.lose(vanished, "Connect no longer has its offset")
@@ -92,7 +97,7 @@ func (c *connector) weighOffset(offset model.Offset) {
 		}
 		return
 	case k.Fate == inMemory && !unbroken:
-		k.lose(vanished, "its task was started again after Kafka had lost Connect's own records, and may not have had its offset")
+		k.lose(vanished, startedAfresh)
 		return
 	case offset.InSnapshot:
 		return

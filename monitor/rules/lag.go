@@ -25,7 +25,7 @@ func (c *connector) measureLag() {
 	case lag == nil:
 	case moved && !level:
 		lag.SlackSeconds, c.lag = c.Offset.At.Sub(previous).Round(time.Second).Seconds(), lag
-	case level || c.stalled() || c.stream == model.StreamDetached || c.stream == model.StreamNone:
+	case level || c.stalled() || c.stream == model.StreamDetached || !c.Status.Value.Running():
 		c.lag = lag
 	}
 }

@@ -79,6 +79,7 @@ type ConnectorMemory struct {
 	// offsetMoved is when its present offset was first read.
 	offsetSeen  model.Offset
 	offsetMoved time.Time
+	rehearsal   *order
 	unsent      *unsent
 	// lag is the last figure, and lagRead the time of the last offset that was weighed for one.
 	lag     *model.Lag

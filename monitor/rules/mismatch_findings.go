@@ -32,6 +32,8 @@ func (c *connector) describeMismatch(m schema.Mismatch, confirmed bool) model.Fi
 	switch {
 	case c.Policy.Mode == model.Repair:
 		finding.NextStep = "cdcwatch rebuilds its schema history when it needs that and that is proved safe; restart_blocked or left_stopped says why if not."
+	case reads && m.Master != nil && c.placement.Landing().Allowed():
+		finding.NextStep = "Run: " + repair
 	case reads && m.Master != nil:
 		finding.NextStep = "Point its name at a host that has the master's shape. Then run: " + repair
 	case reads:
@@ -43,6 +45,8 @@ func (c *connector) describeMismatch(m schema.Mismatch, confirmed bool) model.Fi
 	case !confirmed:
 		finding.Summary += "; the binlog cannot show whether that change was logged, so it is not known whether rows come out wrong"
 		finding = finding.Then("If the connector is behind, let it catch up. If the change was not logged: " + finding.NextStep)
+	case !reads && m.Master != nil:
+		finding.Summary += "; it does not read that host, so no row comes out wrong, but the host itself loses such values as it replicates"
 	case !reads:
 		finding.Summary += "; it does not read that host, so no row comes out wrong"
 	case !c.silent(m):

@@ -20,9 +20,16 @@ type order struct {
 
 const orderedRepair = "an operator asked"
 
+func orderOf(command model.Command, now time.Time) *order {
+	return &order{At: now, Waive: command.Waive, Repair: command.Repair, Restore: command.Kind == model.CommandRestore}
+}
+
 func (l *look) obey(command model.Command) {
 	memory := l.memory.Connectors[command.Connector]
 	if memory == nil {
+		return
+	} else if command.DryRun {
+		memory.rehearsal = orderOf(command, l.view.Now)
 		return
 	}
 	l.Store = true
@@ -43,7 +50,7 @@ func (l *look) obey(command model.Command) {
 			m.Rebuild, m.Ordered, m.Runs, m.Exhausted = orderedRepair, true, 0, ""
 		}
 	default:
-		memory.Order = &order{At: l.view.Now, Waive: command.Waive, Repair: command.Repair, Restore: command.Kind == model.CommandRestore}
+		memory.Order = orderOf(command, l.view.Now)
 	}
 }
 

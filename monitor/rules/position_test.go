@@ -172,3 +172,21 @@ func TestOffsetSetByHandIsNotTakenForTheOldHosts(t *testing.T) {
 	w.awaitHealed(10*time.Second, c, w.b)
 	c.wantSent(model.WriteOffset, 0)
 }
+
+func TestDryRunUsesWhatTheDaemonRemembers(t *testing.T) {
+	w, c := positioned(t, model.Heal, masterName, gtidOff(9, 1, 1))
+	w.a.crash()
+	w.failOver(w.b)
+	w.awaitFinding(15*time.Second, model.LeftStopped, "--repair")
+	w.daemon.commands = append(w.daemon.commands, model.Command{Kind: model.CommandMove, Connector: c.ID, Repair: true, DryRun: true})
+	w.within(3*time.Second, "the dry run passes", func() bool {
+		answer := c.report().DryRun
+		if answer == nil {
+			return false
+		}
+		_, blocked := answer.Gates.Blocker()
+		return !blocked && answer.Repair != ""
+	})
+	w.run(time.Minute)
+	w.wantWrites(model.Stop)
+}

@@ -75,7 +75,11 @@ func (c *connector) noteTaint(wrong []schema.Mismatch) {
 			c.Taint.Cursor = from.Mark
 		}
 	}
-	c.Taint.Over = false
+	if t := c.Taint; t.Over {
+		// The search may have passed rows before this mismatch was known.
+		from, _ := c.view.Carry(t.From, wrong[0].Host)
+		t.Over, t.Cursor, t.searched = false, from.Mark, time.Time{}
+	}
 	for _, m := range wrong {
 		if !slices.Contains(c.Taint.Tables, m.Table) {
 			c.Taint.Tables = append(c.Taint.Tables, m.Table)

@@ -25,7 +25,7 @@ func (c Case) HasHistory() bool {
 
 // HistoryAccess says how to let cdcwatch see a connector's schema history.
 func HistoryAccess(connector *model.ConnectorFacts) string {
-	return fmt.Sprintf("Set kafka under its Connect cluster in the config, with read access to the topic %q. If that cannot be, waive the gate history for it.", connector.HistoryTopic)
+	return fmt.Sprintf("Check kafka under its Connect cluster in the config: it must name the brokers, and a login that may read the topic %q. If that cannot be, waive the gate history for it.", connector.HistoryTopic)
 }
 
 func (c Case) history() model.Verdict {

@@ -92,7 +92,11 @@ func (r *route) placeByPosition() model.Verdict {
 		return refuse(fmt.Sprintf("%s has purged %s, which a start there needs", h, r.start.Position.File), "Point the connector's name at a host that still has those binlogs.")
 	}
 	if record, skipped := r.unreplayed(r.start); skipped && !r.start.Same(offset.Mark()) {
-		return r.needRepair(fmt.Sprintf("the position %s on %s does not sort after the schema history's record at %s", r.start, h, record.Position))
+		verdict := r.needRepair(fmt.Sprintf("the position %s on %s does not sort after the schema history's record at %s", r.start, h, record.Position))
+		if r.successor != nil && verdict.Outcome.Blocks() && record.Position.SameLog(r.start.Position) {
+			verdict.NextStep = fmt.Sprintf("Run FLUSH LOCAL BINARY LOGS on %s until its file is past %s. Otherwise the move there will need --repair.", h, record.Position.File)
+		}
+		return verdict
 	}
 	return pass()
 }

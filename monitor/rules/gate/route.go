@@ -132,6 +132,9 @@ func (c Case) RepairStep() string {
 	if c.Plain() {
 		return "Where its config is managed, give it a new history topic, snapshot.mode=recovery and snapshot.locking.mode=none; once it streams, set both modes back."
 	}
+	if c.successor != nil {
+		return "Once it is to read that host, and not before, run: " + model.CommandFor(model.CommandMove, c.Connector.Name, "--repair")
+	}
 	if c.Restoring {
 		return "Run: " + model.CommandFor(model.CommandRestore, c.Connector.Name, "--repair")
 	}

@@ -55,7 +55,7 @@ func (r *route) shape() model.Verdict {
 	switch {
 	case len(mismatches) == 0 && r.repair == "" && !stepsBack && !r.Shapes.ChangedAfter(h, from, unlogged):
 		return pass()
-	case r.forecast:
+	case r.forecast && (len(mismatches) > 0 || !r.placed.Outcome.Blocks()):
 		return r.mend(mismatches)
 	case r.placed.Outcome.Blocks():
 		return r.withoutStart(mismatches)

@@ -73,6 +73,10 @@ func (m *Memory) unwatched(fleet Fleet, blind *model.Fault, policy Policy, now t
 	if blind == nil && len(m.unreadTopics) == 0 && len(m.absent) > 0 {
 		finding = model.TopicsUnwatched.About(policy.subject(), "the config names %s, which Kafka does not show", list(m.absent)).As(model.Info).
 			Then("Check the name, and that cdcwatch may describe that topic. It is watched as soon as it shows.")
+		// Connect makes its own topics as it starts, so one of those that is missing has a wrong name.
+		if slices.ContainsFunc(slices.Collect(maps.Values(policy.Storage)), func(name string) bool { return slices.Contains(m.absent, name) }) {
+			finding = finding.As(model.Warning)
+		}
 	} else if blind != nil {
 		finding = model.TopicsUnwatched.About(policy.subject(), "no topic of %s is watched: %s", policy.Connect, blind)
 	} else if len(m.unreadTopics) > 0 {

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"cdcwatch/configs"
+	"cdcwatch/monitor/model"
+	"cdcwatch/web"
+)
+
+// rehearse asks the daemon if it can, since that remembers what a single look cannot know.
+func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command) error {
+	config, err := configs.Load(a.configPath)
+	if err != nil {
+		return err
+	}
+	command.DryRun = true
+	began, daemon := time.Now(), web.Controller(config.StateDir)
+	look, alone := daemon.Report, false
+	if _, err := daemon.Report(ctx); err != nil {
+		m, err := a.looker()
+		if err != nil {
+			return err
+		}
+		defer m.Close()
+		m.Suppose(command)
+		look, alone = func(ctx context.Context) (model.Report, error) { return m.Look(ctx), nil }, true
+	} else if err := daemon.Command(ctx, command); err != nil {
+		return err
+	}
+	var c model.ConnectorReport
+	code, err := patiently(func() (int, error) {
+		report, err := look(ctx)
+		if err == nil {
+			c, err = findConnector(report, command.Name)
+		}
+		if err == nil && (c.DryRun == nil || c.DryRun.Asked.Before(began)) {
+			err = errors.New("the daemon did not answer the dry run")
+		}
+		if err != nil {
+			return 0, err
+		}
+		return verdictCode(c.DryRun.Gates), nil
+	})
+	if err != nil {
+		return err
+	}
+	if c.State == model.Paused {
+		return errors.Join(say(out, "NOT YET: %s is paused; resume it first, or stop it", c.Name), exitWith(1))
+	}
+	var p page
+	p.line("%s: moving %s to %s", verdictWord(c.DryRun.Gates), c.Name, strings.Join(c.Landing, " or "))
+	if p.verdicts(c.DryRun.Gates); c.DryRun.Repair != "" && code == 0 {
+		p.line("  Its config would get a new history topic, because %s.", c.DryRun.Repair)
+	}
+	if alone && code != 0 {
+		p.line("The daemon could not be asked. The move itself uses what that has stored, and may know more.")
+	}
+	return errors.Join(p.writeTo(out), exitWith(code))
+}
