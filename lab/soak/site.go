@@ -118,6 +118,10 @@ func (s *site) audit(ctx context.Context, connector *lab.Connector) error {
 	audit, err := connector.WaitDelivered(ctx)
 	status, statusErr := connector.Status(ctx)
 	reported := slices.ContainsFunc(s.watch.Webhook.Posts(), func(p lab.Post) bool { return p.Code == "phantom_events" && p.Subject == connector.Name })
+	// No fault here alters a table or touches Kafka.
+	falseAlarm := slices.IndexFunc(s.watch.Webhook.Posts(), func(p lab.Post) bool {
+		return slices.Contains([]model.Code{model.SchemaMismatch, model.WrongValues, model.OffsetLost, model.TopicReset, model.Stalled}, model.Code(p.Code))
+	})
 	fmt.Printf("%s: %s\n", connector.Name, audit)
 	switch {
 	case err != nil || statusErr != nil:
@@ -126,6 +130,8 @@ func (s *site) audit(ctx context.Context, connector *lab.Connector) error {
 		return fmt.Errorf("the rows %v differ from the master's", audit.Wrong)
 	case len(audit.Phantom) > 0 && !reported:
 		return errors.New("its phantom rows were never reported")
+	case falseAlarm >= 0:
+		return fmt.Errorf("false alarm: %s", s.watch.Webhook.Posts()[falseAlarm].Raw)
 	case status.Task != model.Running:
 		return fmt.Errorf("it ended as %+v", status)
 	}
