@@ -73,6 +73,7 @@ func (c Config) Describe(override Override) model.Connector {
 
 		Prefix:          c.prefix(),
 		SnapshotMode:    c.Settings().Mode(),
+		IncludesQuery:   !strings.EqualFold(cmp.Or(c.get("include.query"), "false"), "false"),
 		ServerHeartbeat: (keepalive * 8 / 10).Truncate(time.Millisecond),
 		StartDelay:      c.milliseconds("snapshot.delay.ms") + c.milliseconds("streaming.delay.ms"),
 		Heartbeats:      cmp.Or(c.get("heartbeat.interval.ms"), "0") != "0",

@@ -62,11 +62,8 @@ func (s *stage) scanAhead() {
 		s.do(s.a, append(append([]string{tx.setting, "BEGIN"}, tx.statements...), fmt.Sprintf("INSERT INTO lab.journal VALUES (%d)", i), "COMMIT")...)
 		after := s.mark(s.a)
 		records += tx.records
-		for i, connector := range connectors {
+		for _, connector := range connectors {
 			s.check(connector.WaitRecords(s.ctx, "t", records))
-			if onMariaDB() && i == 0 && tx.records >= 100 {
-				continue // the other connector would have the same offset one event earlier, so it cannot be passed
-			}
 			s.passesOnlyWhatWasEmitted(tx.name, connector, before, after)
 		}
 	}
@@ -103,6 +100,7 @@ func (s *stage) aheadOf(offset model.Offset) model.ScanQuery {
 // passesOnlyWhatWasEmitted takes a connector that has emitted the last transaction, which lies between the marks.
 func (s *stage) passesOnlyWhatWasEmitted(name string, connector *lab.Connector, before, after model.Mark) {
 	var query model.ScanQuery
+	annotated := must(connector.Config(s.ctx))(s)["include.query"] != ""
 	// A flush may catch an offset of an earlier row, but the last one stays.
 	s.until(name+": a scan to pass the committed offset's transaction", func() (bool, error) {
 		offset := s.offsetOf(connector)
@@ -110,6 +108,7 @@ func (s *stage) passesOnlyWhatWasEmitted(name string, connector *lab.Connector, 
 			return false, fmt.Errorf("the offset is %s", offset)
 		}
 		query = s.aheadOf(offset)
+		query.Annotated = annotated
 		scan := s.scan(query)
 		if !scan.End.Same(after) || scan.Astray {
 			return false, fmt.Errorf("from %+v it ends at %s, want %s", query, scan.End, after)
@@ -125,10 +124,6 @@ func (s *stage) passesOnlyWhatWasEmitted(name string, connector *lab.Connector, 
 	earlier := query
 	earlier.Rows--
 	stops("one row to go", earlier, shopCapture().Captures)
-	// On MariaDB a smaller count may be that of a connector which is sent fewer events.
-	if onMariaDB() && must(connector.Config(s.ctx))(s)["include.query"] != "" {
-		return
-	}
 	for earlier = query; earlier.Events > 0; {
 		earlier.Events--
 		stops("an earlier event", earlier, shopCapture().Captures)

@@ -44,6 +44,24 @@ func TestMasterAlteredUnderItsConnector(t *testing.T) {
 	}
 }
 
+// Only the old history can read the first rows, and only a new one the last.
+func TestRepairDeliversTheOldRowsFirst(t *testing.T) {
+	s := briskStage(t, lab.ClusterOptions{Hosts: 1})
+	connector := s.onMaster()
+	config := must(connector.Config(s.ctx))(s)
+	s.write(s.a, 2, connector)
+	s.check(connector.Stop(s.ctx))
+	for range 20 {
+		s.write(s.a, 5)
+	}
+	s.check(s.AddNote(s.ctx, s.a))
+	s.write(s.a, 5)
+	s.start(uncached(lab.WatchOptions{}))
+	s.command(0, "move --repair "+connector.Name)
+	s.healed(connector, s.a)
+	s.repaired(connector, config)
+}
+
 func TestRepairIsRefusedWithoutProof(t *testing.T) {
 	s := briskStage(t, lab.ClusterOptions{Hosts: 1})
 	s.check(s.a.Exec(s.ctx, itemsTable))

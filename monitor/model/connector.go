@@ -55,6 +55,8 @@ type Connector struct {
 	Emits      Emits
 	// OwnKeys is set when any column may be part of a record's key.
 	OwnKeys bool
+	// IncludesQuery is set unless include.query is known to be off.
+	IncludesQuery bool
 	// Transforms is set when records may go to other topics than Debezium names.
 	Transforms bool
 	// Sources is gtid.source.includes or excludes.

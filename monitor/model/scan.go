@@ -55,6 +55,8 @@ type ScanQuery struct {
 	Lead uint64
 	// Events and Rows are the offset's skip counts, for ScanAhead.
 	Events, Rows uint64
+	// Annotated is set when Events counts the statements' texts, which MariaDB sends only to those who ask.
+	Annotated bool
 	// Keys gives the tables' keys, for ScanAhead.
 	Keys map[Table]Recorded
 	// Fingerprint is what ScanSeek looks for.
@@ -63,7 +65,8 @@ type ScanQuery struct {
 
 // Same reports whether both ask the same.
 func (q ScanQuery) Same(o ScanQuery) bool {
-	return q.Kind == o.Kind && q.From.Host == o.From.Host && q.From.Same(o.From) && q.Events == o.Events && q.Rows == o.Rows && q.Fingerprint == o.Fingerprint
+	return q.Kind == o.Kind && q.From.Host == o.From.Host && q.From.Same(o.From) && q.Events == o.Events && q.Rows == o.Rows &&
+		q.Annotated == o.Annotated && q.Fingerprint == o.Fingerprint
 }
 
 // Scan is the answer to a query.

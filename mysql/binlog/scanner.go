@@ -161,8 +161,8 @@ func (s *scanner) take(event replication.Event) {
 		s.takeRows(e, s.rows[0])
 		s.rows = s.rows[1:]
 	}
-	if s.open != nil {
-		s.open.countEvent(s.header.EventType == replication.MARIADB_ANNOTATE_ROWS_EVENT)
+	if s.open != nil && (s.Query.Annotated || s.header.EventType != replication.MARIADB_ANNOTATE_ROWS_EVENT) {
+		s.open.events++
 	}
 }
 
@@ -197,7 +197,7 @@ func (s *scanner) takeStatement(statement, database string) {
 	default:
 		// A history also needs the DDL of tables that are not captured: they may be renamed.
 		t := s.sign()
-		t.unread = true
+		t.owed = true
 		t.print.Write([]byte(statement))
 		for _, table := range Reshapes(statement, database) {
 			if s.captures(table) {
@@ -262,7 +262,7 @@ func (s *scanner) endTransaction() {
 	if s.began.IsZero() && t.print != nil {
 		s.First, s.began = fingerprint, t.time
 	}
-	if s.Query.Kind == model.ScanAhead && t.owed() || s.Query.Kind == model.ScanSeek && fingerprint == s.Query.Fingerprint {
+	if s.Query.Kind == model.ScanAhead && t.owed || s.Query.Kind == model.ScanSeek && fingerprint == s.Query.Fingerprint {
 		s.Complete, s.Next, s.Span = true, fingerprint, t.time.Sub(s.began)
 		return
 	}

@@ -6,24 +6,19 @@ import (
 	"cdcwatch/monitor/model"
 )
 
-// Each letter is an event: B begins, a annotates, m maps a table, o has rows of another table, and a digit that many captured rows.
+// Each letter is an event: B begins, m maps a table, o has rows of another table, and a digit that many captured rows.
 func TestWhatAnOffsetLeavesOwed(t *testing.T) {
 	for name, c := range map[string]struct {
 		events      string
 		event, rows uint64
 		owed        bool
 	}{
-		"the last row":                       {"Bm3mo", 2, 3, false},
-		"one row to go":                      {"Bm3mo", 2, 2, true},
-		"one event to go":                    {"Bm33", 2, 3, true},
-		"a heartbeat in front of the rows":   {"Bm3mo", 1, 0, true},
-		"a heartbeat behind them":            {"Bm3mo", 4, 0, false},
-		"counted with annotations":           {"Bam1am1", 6, 1, false},
-		"counted without":                    {"Bam1am1", 4, 1, false},
-		"with, and a statement to go":        {"Bam1am1", 3, 1, true},
-		"without, and a statement to go":     {"Bam1am1", 2, 1, true},
-		"the last without, an earlier with":  {"Bam1am1am1", 6, 1, true},
-		"a heartbeat that may be either way": {"Bam1am1amo", 5, 0, true},
+		"the last row":                     {"Bm3mo", 2, 3, false},
+		"one row to go":                    {"Bm3mo", 2, 2, true},
+		"one event to go":                  {"Bm33", 2, 3, true},
+		"one statement to go":              {"Bm1m1", 2, 1, true},
+		"a heartbeat in front of the rows": {"Bm3mo", 1, 0, true},
+		"a heartbeat behind them":          {"Bm3mo", 4, 0, false},
 	} {
 		var tx transaction
 		tx.begin(true)
@@ -31,10 +26,10 @@ func TestWhatAnOffsetLeavesOwed(t *testing.T) {
 			if event <= '9' {
 				tx.takeCaptured(nil, model.ScanQuery{Events: c.event, Rows: c.rows}, func() bool { return uint64(event-'0') == c.rows })
 			}
-			tx.countEvent(event == 'a')
+			tx.events++
 		}
-		if tx.owed() != c.owed {
-			t.Errorf("%s: owed is %t", name, tx.owed())
+		if tx.owed != c.owed {
+			t.Errorf("%s: owed is %t", name, tx.owed)
 		}
 	}
 }

@@ -72,6 +72,7 @@ func (r *route) byCheckpoint(mark model.Mark) (location, bool) {
 func (r *route) ahead(source *topology.Host, offset model.Offset) (scan model.Scan, pending bool) {
 	query := source.Query(model.ScanAhead, r.dumpable(source, offset.Mark()))
 	query.Events, query.Rows, query.Keys = offset.Events, offset.Rows, r.Connector.History.Value.Tables
+	query.Annotated = r.Connector.IncludesQuery
 	fact, pending := r.lastingScan(query, aheadEvery)
 	if !fact.Known() || fact.Value.Astray {
 		fact.Value.End = offset.Mark()
