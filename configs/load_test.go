@@ -198,6 +198,7 @@ func TestRefusals(t *testing.T) {
 		"one topic for two":          {minimalConnect + "    kafka: {config_topic: a, offset_topic: a}", "kafka.offset_topic"},
 		"bad gate":                   {minimal + "connectors: [{match: a, waive: [all]}]", "connectors[0].waive[0]"},
 		"bad switch":                 {minimal + "connectors: [{match: a, managed: maybe}]", "connectors[0].managed"},
+		"bare star":                  {minimal + "connectors:\n  - match: *\n", "in quotes"},
 		"bad glob":                   {minimal + "connectors: [{match: 'a['}]", "connectors[0].match"},
 		"bad override port":          {minimal + "connectors: [{match: a, port: 70000}]", "connectors[0].hostname or port"},
 		"listen without an address":  {minimal + "listen: 9877", "listen"},

@@ -31,6 +31,8 @@ func (textYAML) Decode(text []byte, into map[string]any) error {
 	case err != nil && strings.Contains(err.Error(), "unknown anchor"):
 		// The message would quote the value, which may be a password.
 		return errors.New("a value starts with * and names no anchor: put it in quotes")
+	case err != nil && strings.Contains(err.Error(), "expected alphabetic or numeric character"):
+		return fmt.Errorf("%w: put a value that starts with * or & in quotes", err)
 	case err != nil:
 		return err
 	case document.Content[0].Kind != yaml.MappingNode:
