@@ -55,7 +55,7 @@ func (b *Broker) Start(ctx context.Context) error {
 		return err
 	}
 	defer disconnect(b.lab.client) // its connections to the old process are dead
-	return b.waitReady(ctx)
+	return waitBrokers(ctx, b)
 }
 
 func (b *Broker) launch(ctx context.Context) error {
@@ -67,11 +67,21 @@ func (b *Broker) launch(ctx context.Context) error {
 	return b.server.launchKafkaNode(b.config())
 }
 
-func (b *Broker) waitReady(ctx context.Context) error {
-	if err := b.waitServing(ctx); err != nil || !strings.HasPrefix(b.lab.kafka.SASL, "scram") {
-		return err
+// waitBrokers adds the account last, because that request may go to any of them.
+func waitBrokers(ctx context.Context, brokers ...*Broker) error {
+	for _, b := range brokers {
+		if err := b.waitServing(ctx); err != nil {
+			return err
+		}
 	}
-	return b.addScramUser(ctx)
+	for _, b := range brokers {
+		if strings.HasPrefix(b.lab.kafka.SASL, "scram") {
+			if err := b.addScramUser(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (b *Broker) waitServing(ctx context.Context) error {

@@ -83,9 +83,7 @@ func (l *Lab) startServers(ctx context.Context, options Options) (err error) {
 	}
 	// The worker waits for the broker by itself, so the two can load side by side.
 	group, ctx := errgroup.WithContext(ctx)
-	for _, broker := range l.Brokers {
-		group.Go(func() error { return broker.waitReady(ctx) })
-	}
+	group.Go(func() error { return waitBrokers(ctx, l.Brokers...) })
 	group.Go(func() (err error) {
 		l.Worker, err = l.StartWorker(ctx, options.Worker)
 		return err
