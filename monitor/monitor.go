@@ -203,7 +203,8 @@ func (m *Monitor) Command(ctx context.Context, command model.Command) error {
 
 // NoSuchConnector is the error for a name that no cluster knows.
 func NoSuchConnector(name string) error {
-	return fmt.Errorf("no watched connector is called %q, or its Connect cluster does not answer; cdcwatch check says which", name)
+	return fmt.Errorf("no watched connector is called %q, or its Connect cluster does not answer; cdcwatch check says which. "+
+		"The daemon takes a few seconds to list a new one", name)
 }
 
 // Suppose has single looks ask the gates as that command's move would.

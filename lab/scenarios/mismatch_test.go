@@ -33,8 +33,10 @@ func (s *stage) lastItem(connector *lab.Connector, id int, column string, want a
 }
 
 // shapesChecked waits until cdcwatch has checked the connector's tables against its history.
+// It waits for an offset too: a task that fails before its first commit is never moved.
 func (s *stage) shapesChecked(connector *lab.Connector) {
 	s.Helper()
+	s.until("a committed offset", func() (bool, error) { return s.offsetOf(connector).Exists(), nil })
 	s.check(s.watch.WaitReport(s.ctx, "a move to be safe", func(report model.Report) error {
 		gates := lab.Find(report, connector).Gates
 		if blocker, blocked := gates.Blocker(); blocked || len(gates) == 0 {

@@ -54,6 +54,10 @@ func TestSnapshotInProgress(t *testing.T) {
 		reading, err := s.a.Value(s.ctx, "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE STATE = 'User sleep'")
 		return reading == "1", err
 	})
+	s.until("cdcwatch to list the new connector", func() (bool, error) {
+		report, err := s.watch.Report(s.ctx)
+		return lab.Find(report, connector).Cluster != "", err
+	})
 	s.switchTo(s.b)
 	s.command(1, "move --dry-run "+connector.Name, "wait snapshot")
 	s.untouched()
