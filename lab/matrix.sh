@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the scenarios on each version set, and prints the table in docs/versions.md.
+# Runs the scenarios on each version set, and prints how many passed on each.
 # Arguments, if any, are the sets to run, each as "MYSQL DEBEZIUM KAFKA".
 set -uo pipefail
 cd "$(dirname "$0")/.."
