@@ -121,6 +121,10 @@ func (c *connector) searchRows() {
 	if h == nil || !h.Reachable() || !c.tables.Catalog(h).Value.Grants.Binlog {
 		return
 	}
+	// A change that is still being explained may renew the mismatch, and a move then sends its rows again.
+	if t.Over && slices.Contains(c.shapes.doubted, h) && !c.view.Lasted(c.tables.Changed(h), explainPatience) {
+		return
+	}
 	// Once the task has ended, one search against its last offset is enough.
 	if !c.Status.Value.Running() && (!c.Offset.KnownSince(c.changed) || t.searched.After(model.Later(c.changed, c.tables.Changed(h)))) {
 		return
