@@ -118,13 +118,16 @@ type Status struct {
 	Task model.State
 	// Trace is the stack trace of a failure.
 	Trace string
+	// Worker is the ip:port of the task's worker.
+	Worker string
 }
 
 // Status returns the connector's status, which is empty just after it was created.
 func (c *Connector) Status(ctx context.Context) (Status, error) {
 	type entry struct {
-		State model.State
-		Trace string
+		State  model.State
+		Trace  string
+		Worker string `json:"worker_id"`
 	}
 	var answer struct {
 		Connector entry
@@ -137,7 +140,7 @@ func (c *Connector) Status(ctx context.Context) (Status, error) {
 	if len(answer.Tasks) > 0 {
 		task = answer.Tasks[0]
 	}
-	return Status{answer.Connector.State, task.State, cmp.Or(task.Trace, answer.Connector.Trace)}, nil
+	return Status{answer.Connector.State, task.State, cmp.Or(task.Trace, answer.Connector.Trace), task.Worker}, nil
 }
 
 // Hosts returns the live hosts that have a dump thread of the connector's user.

@@ -5,7 +5,9 @@ package scenarios
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,22 +83,37 @@ func TestQuietStuckAndStaleAreToldApart(t *testing.T) {
 func TestDeadWorker(t *testing.T) {
 	s := newStage(t, lab.ClusterOptions{})
 	s.StartWriter(lab.WriterOptions{})
-	doomed := must(shared.StartWorker(s.ctx, lab.WorkerOptions{}))(s)
+	doomed := must(shared.StartWorker(s.ctx, lab.WorkerOptions{FlushInterval: time.Second}))(s)
 	defer doomed.Kill()
 	s.worker = doomed
 	connectors := []*lab.Connector{s.onMaster(), s.onReplica(), s.onMaster()}
-	s.worker = must(shared.StartWorker(s.ctx, lab.WorkerOptions{Join: doomed}))(s)
+	s.worker = must(shared.StartWorker(s.ctx, lab.WorkerOptions{Join: doomed, FlushInterval: time.Second}))(s)
 	defer s.worker.Kill()
 	s.start(uncached(lab.WatchOptions{}))
 	for _, connector := range connectors {
 		s.shapesChecked(connector)
 	}
+	dead := doomed.URL[len("http://"):]
+	var stranded []string
+	for _, connector := range connectors {
+		if must(connector.Status(s.ctx))(s).Worker == dead {
+			stranded = append(stranded, connector.Name)
+		}
+	}
 	doomed.Kill()
-	s.post("firing", model.WorkerDown, "main/"+doomed.URL[len("http://"):])
+	s.post("firing", model.WorkerDown, "main/"+dead)
 	s.switchTo(s.b)
 	s.post("firing", model.ReplicaNameOnMaster, s.Name)
 	s.never(model.Detached, model.GroupDetached, model.Stalled)
-	s.untouched()
+	// The second worker has been given one of the tasks, which may be moved.
+	if len(stranded) < 2 {
+		t.Errorf("the dead worker had only %v", stranded)
+	}
+	for _, write := range s.writes() {
+		if slices.Contains(stranded, strings.Split(write.Path, "/")[2]) {
+			t.Errorf("a connector of the dead worker got %v", write)
+		}
+	}
 	if posts := s.posts(model.WorkerDown); len(posts) != 1 {
 		t.Errorf("%d findings about the worker, want one", len(posts))
 	}
