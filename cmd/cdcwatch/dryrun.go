@@ -28,7 +28,7 @@ func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command
 		}
 		defer m.Close()
 		m.Suppose(command)
-		look, alone = func(ctx context.Context) (model.Report, error) { return m.Look(ctx), nil }, true
+		look, alone = func(ctx context.Context) (model.Report, error) { return m.Look(ctx), ctx.Err() }, true
 	} else if err := daemon.Command(ctx, command); err != nil {
 		return err
 	}
