@@ -57,6 +57,12 @@ func TestRepairDeliversTheOldRowsFirst(t *testing.T) {
 	s.check(s.AddNote(s.ctx, s.a))
 	s.write(s.a, 5)
 	s.start(uncached(lab.WatchOptions{}))
+	// An older Debezium would not fail at the first new row, but run on.
+	if model.ParseVersion(shared.Versions.Debezium).Before(2, 5) {
+		s.command(1, "move --repair "+connector.Name, "in an earlier shape, which the connector has yet to read")
+		s.untouched()
+		return
+	}
 	s.command(0, "move --repair "+connector.Name)
 	s.healed(connector, s.a)
 	s.repaired(connector, config)
