@@ -5,10 +5,13 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
 	"cdcwatch/retry"
 	"cdcwatch/store"
@@ -38,8 +41,25 @@ type queue struct {
 	letters  chan store.Letter
 }
 
-// Open takes up the letters that an earlier run left undelivered.
-func Open(state *store.Store, receivers map[string]Receiver, policy retry.Policy, log *slog.Logger) (*Outbox, error) {
+// Watched is the monitor, as delivery needs it.
+type Watched interface {
+	// Findings lists what is open. A Commit comes a moment before its changes show here.
+	Findings() []model.Finding
+	Holds() model.Holds
+	// Alive says why nothing is being watched, or is nil.
+	Alive() error
+}
+
+// Open takes up the letters that an earlier run left undelivered. The config's secrets must be loaded.
+func Open(state *store.Store, config *configs.Config, log *slog.Logger) (*Outbox, error) {
+	receivers := map[string]Receiver{}
+	for _, receiver := range config.Receivers {
+		receivers[receiver.Name] = NewWebhook(string(receiver.URL))
+	}
+	return openFor(state, receivers, config.Retry, log)
+}
+
+func openFor(state *store.Store, receivers map[string]Receiver, policy retry.Policy, log *slog.Logger) (*Outbox, error) {
 	o := &Outbox{store: state, policy: policy, log: log, queues: map[string]*queue{}}
 	for name, receiver := range receivers {
 		o.queues[name] = &queue{receiver, make(chan store.Letter, maxQueued)}
@@ -52,9 +72,17 @@ func Open(state *store.Store, receivers map[string]Receiver, policy retry.Policy
 	return o, err
 }
 
-// Commit saves memory together with the notices that it caused, so that a restart
+// Receivers describes the delivery to each, by name.
+func (o *Outbox) Receivers() (reports []model.ReceiverReport) {
+	for _, name := range slices.Sorted(maps.Keys(o.queues)) {
+		reports = append(reports, model.ReceiverReport{Name: name, Type: "webhook", Queued: len(o.queues[name].letters)})
+	}
+	return reports
+}
+
+// Commit saves memory together with the notices and records that it caused, so that a restart
 // neither repeats nor loses one. The notices go out even if that fails.
-func (o *Outbox) Commit(key string, memory any, notices []model.Notice) error {
+func (o *Outbox) Commit(key string, memory any, notices []model.Notice, records []model.Record) error {
 	var letters []store.Letter
 	for _, notice := range notices {
 		notice.ID = rand.Text()
@@ -62,7 +90,7 @@ func (o *Outbox) Commit(key string, memory any, notices []model.Notice) error {
 			letters = append(letters, store.Letter{Sequence: o.sequence.Add(1), Receiver: name, Notice: notice})
 		}
 	}
-	err := o.store.Save(key, memory, letters)
+	err := o.store.Save(store.Change{Memories: map[string]any{key: memory}, Letters: letters, Records: records})
 	for _, letter := range letters {
 		o.enqueue(letter)
 	}
@@ -109,7 +137,7 @@ func (o *Outbox) Flush() {
 }
 
 // Run delivers until ctx ends.
-func (o *Outbox) Run(ctx context.Context) {
+func (o *Outbox) Run(ctx context.Context, _ Watched) {
 	var senders sync.WaitGroup
 	for _, q := range o.queues {
 		senders.Go(func() {

@@ -91,7 +91,7 @@ func open(t *testing.T, dir string, receivers map[string]Receiver) *daemon {
 	must(t, err)
 	t.Cleanup(func() { must(t, state.Close()) })
 	d := &daemon{}
-	d.Outbox, err = Open(state, receivers, retry.Policy{Base: time.Millisecond, Cap: time.Millisecond, Attempts: 2}, slog.New(slog.NewTextHandler(&d.logged, nil)))
+	d.Outbox, err = openFor(state, receivers, retry.Policy{Base: time.Millisecond, Cap: time.Millisecond, Attempts: 2}, slog.New(slog.NewTextHandler(&d.logged, nil)))
 	must(t, err)
 	return d
 }
@@ -99,7 +99,7 @@ func open(t *testing.T, dir string, receivers map[string]Receiver) *daemon {
 func (d *daemon) run(t *testing.T) *daemon {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { d.Run(ctx) })
+	running.Go(func() { d.Run(ctx, nil) })
 	d.stop = func() {
 		cancel()
 		running.Wait()
@@ -113,7 +113,7 @@ func (d *daemon) tell(subjects ...string) error {
 	for _, subject := range subjects {
 		notices = append(notices, model.Notice{Status: model.Firing, Finding: model.Finding{Subject: subject}})
 	}
-	return d.Commit("key", "memory", notices)
+	return d.Commit("key", "memory", notices, nil)
 }
 
 func (d *daemon) stored(t *testing.T) (subjects []string) {

@@ -2,9 +2,22 @@
 # docs/config.md has the defaults, the limits and the MySQL grants.
 
 mode: observe                  # observe: look and alert; heal: also move connectors; repair: also edit their configs
-listen: 127.0.0.1:9877         # the status API; it takes no commands
-state_dir: /var/lib/cdcwatch   # moves under way, undelivered alerts, the control socket
+listen: 127.0.0.1:9877         # the page, the API and the metrics
+state_dir: /var/lib/cdcwatch   # moves under way, holds, history, undelivered alerts, the control socket
 interval: 250ms                # between two looks at a cluster
+
+api:
+  web_config: /etc/cdcwatch/web.yaml    # TLS and basic authentication, as for Prometheus's exporters
+  token_file: /etc/cdcwatch/api.token   # without a token, the listener takes no commands
+
+history:                       # the oldest records go first
+  max_age: 720h
+  max_mb: 16
+
+hooks:                         # a program and its arguments; it gets JSON on standard input
+  before_move: [/usr/local/bin/change-freeze, --check]   # a failure vetoes the move
+  after_move: [/usr/local/bin/note-move]
+  timeout: 10s
 
 dns:
   servers: [10.0.0.2:53]       # use those that the Connect workers use
@@ -22,6 +35,7 @@ connect:
   - name: main
     urls: [https://connect-1:8083, https://connect-2:8083]   # workers of one cluster
     name_cache: 30s            # the workers' networkaddress.cache.ttl
+    max_moves: 20              # how many connectors are moved at once
     user: cdcwatch             # basic authentication
     password_file: /etc/cdcwatch/connect.pass
     # For a bearer token, replace user and password_file with one of:
@@ -58,6 +72,11 @@ clusters:
     # password_env: MYSQL_PASSWORD
     tls:
       ca_file: /etc/cdcwatch/ca.pem
+    readers:                   # Debezium Server, Maxwell, Canal and the like
+      - name: maxwell
+        user: maxwell          # its MySQL user
+        dials: orders-master.db.internal
+        restart: [systemctl, restart, maxwell]   # without it, it is only watched
 
 connectors:                    # connectors are discovered; these entries only override
   - match: orders-*

@@ -14,6 +14,9 @@ import (
 	"cdcwatch/monitor/model"
 )
 
+// jvmNameCache is how long a JVM keeps a name by default.
+const jvmNameCache = 30 * time.Second
+
 // problems collects every fault of a config, each under its key.
 type problems []error
 
@@ -77,10 +80,15 @@ func (c *Config) check() error {
 	p.require(c.Retry.Base > 0 && c.Retry.Cap >= c.Retry.Base, "retry.base", "must be longer than 0s, and no longer than retry.cap")
 	p.require(c.Retry.Attempts > 0, "retry.attempts", "must be at least 1")
 	p.endpoints("dns.servers", c.DNS.Servers, "53")
-	p.require(len(c.Connect) > 0, "connect", "is missing: list at least one Kafka Connect cluster")
+	p.require(c.Hooks.Timeout > 0 && c.Hooks.Timeout <= maxHook, "hooks.timeout", "must be longer than 0s, and at most %s", maxHook)
+	p.require(c.History.MaxAge > 0, "history.max_age", "must be longer than 0s")
+	p.require(c.History.MaxMB > 0 && c.History.MaxMB <= 1024, "history.max_mb", "must be from 1 to 1024")
+	c.API.WebConfig = c.path(c.API.WebConfig)
+	readers := slices.ContainsFunc(c.Clusters, func(cluster Cluster) bool { return len(cluster.Readers) > 0 })
+	p.require(len(c.Connect) > 0 || readers, "connect", "is missing: list at least one Kafka Connect cluster")
 	p.require(len(c.Clusters) > 0, "clusters", "is missing: list at least one MySQL cluster")
 
-	names, endpoints, receivers := map[string]string{}, map[string]string{}, map[string]string{}
+	names, endpoints := map[string]string{}, map[string]string{}
 	for i := range c.Connect {
 		key := fmt.Sprintf("connect[%d]", i)
 		p.unique(names, key+".name", c.Connect[i].Name)
@@ -90,15 +98,12 @@ func (c *Config) check() error {
 		key := fmt.Sprintf("clusters[%d]", i)
 		p.unique(names, key+".name", c.Clusters[i].Name)
 		c.Clusters[i].check(&p, key, endpoints)
+		c.checkReaders(&p, key, &c.Clusters[i], names)
 	}
 	for i := range c.Connectors {
 		c.Connectors[i].check(&p, fmt.Sprintf("connectors[%d]", i))
 	}
-	for i, receiver := range c.Receivers {
-		key := fmt.Sprintf("receivers[%d]", i)
-		p.unique(receivers, key+".name", receiver.Name)
-		p.require(strings.EqualFold(receiver.Type, "webhook"), key+".type", "%q is not a type of receiver: use webhook", receiver.Type)
-	}
+	c.checkAlerting(&p)
 	return errors.Join(p...)
 }
 
@@ -120,7 +125,8 @@ func (c *Connect) check(p *problems, key string) {
 		p.require(c.TLS == nil || parsed.Scheme != "http", urlKey, "must start with https://, as tls is set")
 		c.URLs[i] = strings.TrimRight(parsed.String(), "/")
 	}
-	c.NameCache = cmp.Or(c.NameCache, new(30*time.Second))
+	c.NameCache, c.MaxMoves = cmp.Or(c.NameCache, new(jvmNameCache)), cmp.Or(c.MaxMoves, new(20))
+	p.require(*c.MaxMoves > 0, key+".max_moves", "must be at least 1")
 	p.endpoints(key+".kafka.brokers", c.Kafka.Brokers, "9092")
 	c.Kafka.SASL = strings.ToLower(c.Kafka.SASL)
 	p.require(slices.Contains([]string{"", "plain", "scram-sha-256", "scram-sha-512"}, c.Kafka.SASL), key+".kafka.sasl", "must be plain, scram-sha-256 or scram-sha-512")
@@ -144,11 +150,7 @@ func (c *Cluster) check(p *problems, key string, endpoints map[string]string) {
 		p.endpoint(key+".master", &c.Master, model.DefaultPort)
 	}
 	p.unique(endpoints, key+".master", c.Master)
-	// A name without a port takes the master's.
-	_, port := model.SplitEndpoint(c.Master)
-	if _, err := model.ParseEndpoint(c.Master, model.DefaultPort); err != nil {
-		port = model.DefaultPort
-	}
+	port := c.port()
 	if c.Replica != "" {
 		p.endpoint(key+".replica", &c.Replica, port)
 		p.unique(endpoints, key+".replica", c.Replica)
@@ -158,10 +160,20 @@ func (c *Cluster) check(p *problems, key string, endpoints map[string]string) {
 	c.MaxLag = cmp.Or(c.MaxLag, time.Minute)
 }
 
+// port is the master's, which a name without one takes.
+func (c *Cluster) port() string {
+	if _, err := model.ParseEndpoint(c.Master, model.DefaultPort); err != nil {
+		return model.DefaultPort
+	}
+	_, port := model.SplitEndpoint(c.Master)
+	return port
+}
+
 func (o *Override) check(p *problems, key string) {
 	_, err := glob(o.Match, "")
 	p.require(o.Match != "", key+".match", "is missing")
 	p.require(err == nil, key+".match", "%q is neither a name nor a glob such as orders-*", o.Match)
+	p.lastingWaivers(key, o.Waive)
 	if o.Hostname != "" || o.Port != "" {
 		const none = "1"
 		endpoint := cmp.Or(o.Hostname, "host")
@@ -169,5 +181,11 @@ func (o *Override) check(p *problems, key string) {
 		if host, port := model.SplitEndpoint(endpoint); o.Hostname != "" && port != none {
 			o.Hostname, o.Port = host, port
 		}
+	}
+}
+
+func (p *problems) lastingWaivers(key string, gates []model.Gate) {
+	for _, gate := range gates {
+		p.require(slices.Contains(model.Gates(), gate), key+".waive", "%s can be waived only for one move, with cdcwatch move --waive", gate)
 	}
 }

@@ -29,10 +29,32 @@ type Config struct {
 	Connect    []Connect    `key:"connect"`
 	Clusters   []Cluster    `key:"clusters"`
 	Connectors []Override   `key:"connectors"`
-	Receivers  []Receiver   `key:"receivers"`
+	Alerting   `key:",squash"`
+	API        API   `key:"api"`
+	Hooks      Hooks `key:"hooks"`
+	History    struct {
+		MaxAge time.Duration `key:"max_age"`
+		MaxMB  int           `key:"max_mb"`
+	} `key:"history"`
 
 	// dir is where relative paths start.
 	dir string
+	// secretVariables are those that LoadSecrets has read.
+	secretVariables []string
+}
+
+// API guards the TCP listener.
+type API struct {
+	// WebConfig is a file in the format of Prometheus's exporter-toolkit.
+	WebConfig string `key:"web_config"`
+	Bearer    `key:",squash"`
+}
+
+// Bearer is one source of a token. After LoadSecrets, Token holds it.
+type Bearer struct {
+	Token     Secret `key:"token"`
+	TokenFile string `key:"token_file"`
+	TokenEnv  string `key:"token_env"`
 }
 
 // Login is a user and one source of its password. After LoadSecrets, Password holds it.
@@ -67,12 +89,11 @@ type Connect struct {
 	Name      string         `key:"name"`
 	URLs      []string       `key:"urls"`
 	NameCache *time.Duration `key:"name_cache"`
+	MaxMoves  *int           `key:"max_moves"`
 	Login     `key:",squash"`
-	Token     Secret `key:"token"`
-	TokenFile string `key:"token_file"`
-	TokenEnv  string `key:"token_env"`
-	TLS       *TLS   `key:"tls"`
-	Kafka     Kafka  `key:"kafka"`
+	Bearer    `key:",squash"`
+	TLS       *TLS  `key:"tls"`
+	Kafka     Kafka `key:"kafka"`
 }
 
 // Kafka is how to reach a Connect cluster's brokers, and what to watch there besides the connectors' topics.
@@ -101,7 +122,8 @@ type Cluster struct {
 	Hosts   []string      `key:"hosts"`
 	MaxLag  time.Duration `key:"max_lag"`
 	Login   `key:",squash"`
-	TLS     *TLS `key:"tls"`
+	TLS     *TLS     `key:"tls"`
+	Readers []Reader `key:"readers"`
 }
 
 // Override sets options for the connectors whose names match.
@@ -117,20 +139,12 @@ type Override struct {
 	User     string       `key:"user"`
 }
 
-// Receiver is one destination of alerts.
-type Receiver struct {
-	Name    string `key:"name"`
-	Type    string `key:"type"`
-	URL     Secret `key:"url"`
-	URLFile string `key:"url_file"`
-	URLEnv  string `key:"url_env"`
-}
-
 // Policy is the cluster as the rules see it.
 func (c *Config) Policy(cluster Cluster) model.ClusterPolicy {
 	return model.ClusterPolicy{
 		Name: cluster.Name, Master: cluster.Master, Replica: cluster.Replica, Hosts: cluster.Hosts, MaxLag: cluster.MaxLag,
 		Budget: c.Moves.Budget, BudgetWindow: c.Moves.Window, Retry: c.Retry,
+		BeforeMove: len(c.Hooks.BeforeMove) > 0, AfterMove: len(c.Hooks.AfterMove) > 0,
 	}
 }
 

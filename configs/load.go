@@ -2,6 +2,7 @@ package configs
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,11 +26,13 @@ const maxFile = 8 << 20
 // Load reads and checks a config. It opens no connection, and reads no secret: see LoadSecrets.
 func Load(path string) (*Config, error) {
 	text, err := readText(path)
-	if err != nil {
+	dir, dirErr := filepath.Abs(filepath.Dir(path))
+	if err = cmp.Or(err, dirErr); err != nil {
 		return nil, fmt.Errorf("config: %w", err)
 	}
-	config := &Config{Mode: model.Observe, Listen: "127.0.0.1:9877", StateDir: "/var/lib/cdcwatch", Interval: 250 * time.Millisecond, Retry: retry.Default(), dir: filepath.Dir(path)}
+	config := &Config{Mode: model.Observe, Listen: "127.0.0.1:9877", StateDir: "/var/lib/cdcwatch", Interval: 250 * time.Millisecond, Retry: retry.Default(), dir: dir}
 	config.Moves.Budget, config.Moves.Window = 5, time.Hour
+	config.Hooks.Timeout, config.History.MaxAge, config.History.MaxMB = 10*time.Second, 30*24*time.Hour, 16
 	if err = decode(text, config); err == nil {
 		err = config.check()
 	}

@@ -10,6 +10,9 @@ import (
 	prometheus "github.com/prometheus/common/config"
 )
 
+// minToken keeps a token that can move connectors from being guessed.
+const minToken = 16
+
 // Secret is text that prints as a placeholder. Convert it to a string to use it.
 type Secret string
 
@@ -18,7 +21,7 @@ func (Secret) String() string { return "[redacted]" }
 // MarshalText keeps it out of logs and JSON.
 func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
-// LoadSecrets reads every secret and certificate that the config names.
+// LoadSecrets reads every secret and certificate that the config names, and finds its programs.
 // Commands that only talk to the daemon skip it, and need no access to them.
 func (c *Config) LoadSecrets() error {
 	var p problems
@@ -32,13 +35,12 @@ func (c *Config) LoadSecrets() error {
 	for i := range c.Clusters {
 		c.loadLogin(&p, fmt.Sprintf("clusters[%d]", i), &c.Clusters[i].Login, c.Clusters[i].TLS)
 	}
-	for i := range c.Receivers {
-		receiver, key := &c.Receivers[i], fmt.Sprintf("receivers[%d].url", i)
-		if c.loadSecret(&p, key, &receiver.URL, receiver.URLFile, receiver.URLEnv) {
-			receiver.URL = Secret(strings.TrimSpace(string(receiver.URL)))
-			p.httpURL(key, string(receiver.URL))
-		}
+	if c.loadSecret(&p, "api.token", &c.API.Token, c.API.TokenFile, c.API.TokenEnv) && c.API.Token != "" {
+		c.API.Token = Secret(strings.TrimSpace(string(c.API.Token))) // HTTP drops those spaces too
+		p.require(len(c.API.Token) >= minToken, "api.token", "must have at least %d characters", minToken)
 	}
+	c.loadAlerting(&p)
+	c.findPrograms(&p)
 	if len(p) > 0 {
 		return fmt.Errorf("config: %w", errors.Join(p...))
 	}
@@ -67,18 +69,19 @@ func (c *Config) loadSecret(p *problems, key string, value *Secret, file, variab
 	case strings.Contains(file+variable, "://"):
 		p.add(key, errors.New("_file and _env take the name of a file or a variable, not a URL"))
 	case file != "":
-		line, err := readLine(c.path(file))
+		line, err := ReadLine(c.path(file))
 		p.add(key+"_file", err)
 		*value = Secret(line)
 	case variable != "":
+		c.secretVariables = append(c.secretVariables, variable)
 		*value = Secret(strings.Trim(os.Getenv(variable), "\r\n"))
 		p.require(*value != "", key+"_env", "the variable %s is empty or not set", variable)
 	}
 	return len(*p) == before
 }
 
-// readLine returns a file's only line that is not blank. Spaces in it are part of the secret.
-func readLine(path string) (string, error) {
+// ReadLine returns a file's only line that is not blank. Spaces in it are part of the secret.
+func ReadLine(path string) (string, error) {
 	text, err := readText(path)
 	lines := strings.FieldsFunc(string(text), func(c rune) bool { return c == '\r' || c == '\n' })
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })

@@ -28,6 +28,7 @@ const (
 type cluster struct {
 	monitor  *Monitor
 	hosts    *hosts
+	lap      *lap
 	memory   rules.Memory
 	catalogs catalogs
 	scanners slots
@@ -60,7 +61,7 @@ func newCluster(m *Monitor, settings configs.Cluster) *cluster {
 	}
 	h.trusted.Store(&[]string{})
 	return &cluster{
-		monitor: m, hosts: h, catalogs: catalogs{h, map[model.HostID]*catalogReader{}}, scanners: make(slots, scanners),
+		monitor: m, hosts: h, lap: m.newLap(settings.Name, stuck), catalogs: catalogs{h, map[model.HostID]*catalogReader{}}, scanners: make(slots, scanners),
 		writes: map[model.HostID]model.Fact[model.Scan]{}, connectors: map[model.ConnectorID]*connectorState{}, answers: make(chan func(), 64), commands: make(chan pendingCommand),
 	}
 }
@@ -136,6 +137,10 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 	policy := c.hosts.policy
 	policy.OneLook = c.monitor.journal == nil
 
+	holds, done := c.monitor.steward.steady()
+	defer done()
+	facts.Holds = holds
+
 	d := rules.Decide(&c.memory, facts, policy, time.Now())
 
 	if !policy.OneLook && (d.Store || c.storeFault != nil || time.Since(c.saved) > saveEvery) {
@@ -160,6 +165,7 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 	}
 	c.refreshCatalogs(ctx, scope, captures, every)
 	c.decision.Store(&d)
+	c.lap.done()
 	for _, command := range c.pending {
 		if c.storeFault != nil {
 			command.done <- errors.New("the command cannot be stored: " + c.storeFault.Text)

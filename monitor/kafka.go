@@ -21,6 +21,7 @@ const pulseEvery = time.Second
 type kafkaWatch struct {
 	connect *connectCluster
 	policy  topics.Policy
+	lap     *lap
 
 	// mu guards memory and pulses. It is never held during a question.
 	mu     sync.Mutex
@@ -63,7 +64,7 @@ func newKafkaWatch(c *connectCluster) *kafkaWatch {
 	kafka := c.settings.Kafka
 	w := &kafkaWatch{
 		connect: c, policy: topics.Policy{Connect: c.settings.Name, Brokers: kafka.Brokers, Topics: kafka.Topics, Storage: kafka.Storage(), OneLook: true},
-		memory: topics.NewMemory(), search: storageSearch{links: links{}},
+		lap: c.monitor.newLap(c.settings.Name+"/kafka", stuck), memory: topics.NewMemory(), search: storageSearch{links: links{}},
 		pulses: map[string]*pulse{}, sweepLinks: links{}, routed: map[model.ConnectorID]time.Time{},
 	}
 	w.decision.Store(&topics.Decision{})
@@ -72,14 +73,10 @@ func newKafkaWatch(c *connectCluster) *kafkaWatch {
 
 func (w *kafkaWatch) key() string { return "topics/" + w.policy.Connect }
 
-// restore also publishes what was open, so that it is shown before any broker has answered.
-func (w *kafkaWatch) restore(memories Memories) error {
+// restored publishes what was open, so that it is shown before any broker has answered.
+func (w *kafkaWatch) restored() {
 	w.policy.OneLook = false
-	if err := memories.Load(w.key(), w.memory); err != nil {
-		return err
-	}
 	w.decision.Store(&topics.Decision{Findings: w.memory.Ledger.Findings()})
-	return nil
 }
 
 func (w *kafkaWatch) locked(do func()) {
@@ -167,32 +164,33 @@ func (w *kafkaWatch) feel(ctx context.Context, patience time.Duration) {
 	if await(round, patience); ctx.Err() == nil {
 		// The clusters report a state file that cannot be written.
 		w.locked(func() { _ = w.decide() })
+		w.lap.done()
 	}
 }
 
 // decide needs mu.
-func (w *kafkaWatch) decide() (err error) {
+func (w *kafkaWatch) decide(actions ...model.Record) (err error) {
 	facts := topics.Facts{Fleet: w.fleet(), Pulses: map[string]model.Fact[model.Roster]{}}
 	for address, p := range w.pulses {
 		facts.Pulses[address] = p.latest()
 	}
 	d := topics.Decide(w.memory, facts, w.policy, time.Now())
-	if d.Store && !w.policy.OneLook {
-		err = w.store(d.Notices)
+	if (d.Store || len(actions) > 0) && !w.policy.OneLook {
+		err = w.store(d.Notices, actions...)
 	}
 	w.decision.Store(&d)
 	return err
 }
 
-func (w *kafkaWatch) store(notices []model.Notice) error {
-	return w.connect.monitor.record(w.key(), w.memory, &rules.Decision{Notices: notices})
+func (w *kafkaWatch) store(notices []model.Notice, actions ...model.Record) error {
+	return w.connect.monitor.record(w.key(), w.memory, &rules.Decision{Notices: notices, Actions: actions})
 }
 
 // ack reports whether the subject had a finding to close, and returns once that is stored.
-func (w *kafkaWatch) ack(subject string) (found bool, err error) {
+func (w *kafkaWatch) ack(command model.Command) (found bool, err error) {
 	w.locked(func() {
-		if found = w.memory.Ack(subject); found {
-			err = w.decide()
+		if found = w.memory.Ack(command.Name); found {
+			err = w.decide(command.Record(w.policy.Connect, time.Now()))
 		}
 	})
 	return found, err

@@ -42,6 +42,7 @@ type connectCluster struct {
 	client   *connect.Client
 	kafka    broker.Access
 	watch    *kafkaWatch
+	lap      *lap
 
 	offsetReaders, topicReaders slots
 	// edited asks for a listing at once.
@@ -94,7 +95,8 @@ func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, e
 		return nil, fmt.Errorf("connect %s: kafka: %w", settings.Name, err)
 	}
 	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, offsetReaders: make(slots, readers), topicReaders: make(slots, readers), edited: make(chan struct{}, 1)}
-	c.watch = newKafkaWatch(c)
+	// A listing waits for each worker in turn.
+	c.watch, c.lap = newKafkaWatch(c), m.newLap(settings.Name, time.Duration(1+len(settings.URLs))*time.Minute)
 	c.listing.Store(&listing{})
 	return c, nil
 }
@@ -147,6 +149,7 @@ func (c *connectCluster) list(ctx context.Context) {
 		_ = c.monitor.record(c.key(), &c.ledger, &d)
 	}
 	c.decision.Store(&d)
+	c.lap.done()
 }
 
 // deadWorkers counts the connectors of each worker that a cluster's loop has found down.

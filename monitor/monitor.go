@@ -4,7 +4,7 @@ package monitor
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -15,21 +15,7 @@ import (
 	"cdcwatch/configs"
 	"cdcwatch/dns"
 	"cdcwatch/monitor/model"
-	"cdcwatch/monitor/rules"
 )
-
-// drainLimit is how long a shutdown waits for moves to finish. They are stored, and go on at the next start.
-const drainLimit = 60 * time.Second
-
-// Memories gives back what an earlier run stored.
-type Memories interface {
-	Load(key string, memory any) error
-}
-
-// Journal stores memory together with the notices that it caused, and sends those even if it cannot store.
-type Journal interface {
-	Commit(key string, memory any, notices []model.Notice) error
-}
 
 // Monitor watches everything in one config.
 type Monitor struct {
@@ -38,6 +24,9 @@ type Monitor struct {
 	resolver *dns.Resolver
 	clusters []*cluster
 	connects []*connectCluster
+	steward  *steward
+	laps     []*lap
+	tallies  tallies
 
 	// journal is nil for single looks, which store nothing and tell nobody.
 	journal Journal
@@ -45,11 +34,14 @@ type Monitor struct {
 	ordersOnly bool
 	supposed   *model.Command
 	draining   atomic.Bool
+	// writing counts the requests under way that change a connector or run a command.
+	writing atomic.Int32
 }
 
 // New opens no connection yet. The config's secrets must be loaded.
 func New(config *configs.Config, log *slog.Logger) (*Monitor, error) {
-	m := &Monitor{config: config, log: log, resolver: dns.New(config.DNS.Servers)}
+	m := &Monitor{config: config, log: log, resolver: dns.New(config.DNS.Servers), tallies: tallies{counts: map[model.Tally]uint64{}}}
+	m.steward = newSteward(m)
 	for _, settings := range config.Clusters {
 		m.clusters = append(m.clusters, newCluster(m, settings))
 	}
@@ -65,25 +57,6 @@ func New(config *configs.Config, log *slog.Logger) (*Monitor, error) {
 
 // OrdersOnly makes the monitor begin only the moves that an operator asks for.
 func (m *Monitor) OrdersOnly() { m.ordersOnly = true }
-
-// Restore takes up where an earlier run left off, and has this run stored.
-func (m *Monitor) Restore(memories Memories, journal Journal) error {
-	m.journal = journal
-	for _, c := range m.clusters {
-		if err := memories.Load(c.key(), &c.memory); err != nil {
-			return err
-		}
-	}
-	for _, c := range m.connects {
-		if err := memories.Load(c.key(), &c.ledger); err != nil {
-			return err
-		}
-		if err := c.watch.restore(memories); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 func each[T any](items []T, do func(T)) {
 	var all sync.WaitGroup
@@ -111,12 +84,17 @@ func (m *Monitor) Run(stop context.Context, ready func()) {
 		listers.Go(func() { c.run(ctx) })
 		listers.Go(func() { c.watch.run(ctx) })
 	}
+	listers.Go(func() { m.steward.run(ctx) })
 	ready()
 	context.AfterFunc(stop, func() {
-		m.draining.Store(true)
-		time.AfterFunc(drainLimit, cancel)
+		if m.draining.Store(true); errors.Is(context.Cause(stop), ErrReplaced) {
+			cancel()
+		} else {
+			time.AfterFunc(drainLimit, cancel)
+		}
 	})
 	each(m.clusters, func(c *cluster) { c.run(ctx) })
+	<-stop.Done()
 	cancel()
 	listers.Wait()
 }
@@ -149,23 +127,32 @@ func (m *Monitor) Answered() bool {
 
 // Report returns the status document as of the last looks.
 func (m *Monitor) Report() model.Report {
-	report := model.Report{Time: time.Now(), Clusters: []model.ClusterReport{}, Connectors: []model.ConnectorReport{}, Findings: []model.Finding{}}
-	add := func(d *rules.Decision) {
-		report.Connectors, report.Findings = append(report.Connectors, d.Connectors...), append(report.Findings, d.Findings...)
-	}
+	report := model.Report{Time: time.Now(), Clusters: []model.ClusterReport{}, Connectors: []model.ConnectorReport{}, Findings: m.Findings(), Holds: m.Holds()}
 	for _, c := range m.clusters {
 		d := c.decision.Load()
-		report.Clusters = append(report.Clusters, d.Cluster)
-		add(d)
+		report.Clusters, report.Connectors = append(report.Clusters, d.Cluster), append(report.Connectors, d.Connectors...)
 	}
 	for _, c := range m.connects {
-		add(c.decision.Load())
-		kafka := c.watch.decision.Load()
-		report.Kafka, report.Findings = append(report.Kafka, kafka.Report), append(report.Findings, kafka.Findings...)
+		report.Connectors, report.Kafka = append(report.Connectors, c.decision.Load().Connectors...), append(report.Kafka, c.watch.decision.Load().Report)
+	}
+	if m.journal != nil {
+		report.Receivers = m.journal.Receivers()
 	}
 	slices.SortFunc(report.Connectors, func(a, b model.ConnectorReport) int { return strings.Compare(a.Name, b.Name) })
-	model.SortFindings(report.Findings)
 	return report
+}
+
+// Findings lists what is open, the most urgent first.
+func (m *Monitor) Findings() []model.Finding {
+	findings := append([]model.Finding{}, m.steward.decision.Load().Findings...)
+	for _, c := range m.clusters {
+		findings = append(findings, c.decision.Load().Findings...)
+	}
+	for _, c := range m.connects {
+		findings = append(append(findings, c.decision.Load().Findings...), c.watch.decision.Load().Findings...)
+	}
+	model.SortFindings(findings)
+	return findings
 }
 
 // Kept returns the copies of every connector's offset and config, by name.
@@ -175,50 +162,4 @@ func (m *Monitor) Kept() (kept []model.Kept) {
 	}
 	slices.SortFunc(kept, func(a, b model.Kept) int { return strings.Compare(a.Name, b.Name) })
 	return kept
-}
-
-// Command hands an operator's command about a connector, by name, to its cluster. An ack may also name
-// the subject of a topic_reset. It returns once the command has been taken in and stored.
-func (m *Monitor) Command(ctx context.Context, command model.Command) error {
-	acked := false
-	for _, c := range m.connects {
-		if command.Kind == model.CommandAck {
-			found, err := c.watch.ack(command.Name)
-			if acked = acked || found; err != nil {
-				return fmt.Errorf("the command cannot be stored: %w", err)
-			}
-		}
-	}
-	for _, c := range m.clusters {
-		if id, found := c.decision.Load().Subjects[command.Name]; found {
-			command.Connector = id
-			return c.command(ctx, command)
-		}
-	}
-	if acked {
-		return nil
-	}
-	return NoSuchConnector(command.Name)
-}
-
-// NoSuchConnector is the error for a name that no cluster knows.
-func NoSuchConnector(name string) error {
-	return fmt.Errorf("no watched connector is called %q, or its Connect cluster does not answer; cdcwatch check says which. "+
-		"The daemon takes a few seconds to list a new one", name)
-}
-
-// Suppose has single looks ask the gates as that command's move would.
-func (m *Monitor) Suppose(command model.Command) { m.supposed = &command }
-
-// record logs a decision's changes, and stores memory with them.
-func (m *Monitor) record(key string, memory any, d *rules.Decision) error {
-	for _, notice := range d.Notices {
-		level := slog.LevelInfo + slog.Level(notice.Severity.Level())*(slog.LevelWarn-slog.LevelInfo)
-		if notice.Status == model.Resolved {
-			m.log.Info(string(notice.Status), "code", notice.Code, "subject", notice.Subject)
-			continue
-		}
-		m.log.Log(context.Background(), level, string(notice.Status), "code", notice.Code, "subject", notice.Subject, "summary", notice.Summary, "next_step", notice.NextStep)
-	}
-	return m.journal.Commit(key, memory, d.Notices)
 }

@@ -2,12 +2,12 @@
 package store
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -20,10 +20,11 @@ import (
 const format = "1"
 
 const (
-	metaBucket   = "meta"
-	memoryBucket = "memory"
-	outboxBucket = "outbox"
-	formatKey    = "format"
+	metaBucket    = "meta"
+	memoryBucket  = "memory"
+	outboxBucket  = "outbox"
+	historyBucket = "history"
+	formatKey     = "format"
 )
 
 // lockPatience lets a daemon that is just exiting release the file.
@@ -33,13 +34,9 @@ const lockPatience = time.Second
 var ErrInUse = errors.New("another cdcwatch is using it")
 
 // Store is the open state file.
-type Store struct{ db *bolt.DB }
-
-// Letter is a notice on its way to one receiver.
-type Letter struct {
-	Sequence uint64       `json:"sequence"`
-	Receiver string       `json:"receiver"`
-	Notice   model.Notice `json:"notice"`
+type Store struct {
+	db        *bolt.DB
+	retention atomic.Pointer[retention]
 }
 
 // Open locks and opens the state in dir, creating it if need be. A file that cannot be read is left as it is.
@@ -55,7 +52,7 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("state file %s: %w", path, err)
 	}
-	return &Store{db}, nil
+	return &Store{db: db}, nil
 }
 
 func open(path string) (*bolt.DB, error) {
@@ -73,7 +70,7 @@ func open(path string) (*bolt.DB, error) {
 }
 
 func prepare(tx *bolt.Tx) error {
-	for _, name := range []string{metaBucket, memoryBucket, outboxBucket} {
+	for _, name := range []string{metaBucket, memoryBucket, outboxBucket, historyBucket} {
 		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
 			return err
 		}
@@ -96,11 +93,33 @@ func (s *Store) Load(key string, memory any) error {
 	})
 }
 
-// Save writes memory and the letters that it caused, all or nothing, and waits for the disk.
-func (s *Store) Save(key string, memory any, letters []Letter) error {
+// Keys lists what has been saved.
+func (s *Store) Keys() (keys []string, err error) {
+	err = s.db.View(func(tx *bolt.Tx) error {
+		return tx.Bucket([]byte(memoryBucket)).ForEach(func(key, _ []byte) error {
+			keys = append(keys, string(key))
+			return nil
+		})
+	})
+	return keys, err
+}
+
+// Change is what one Save writes.
+type Change struct {
+	// Memories are stored by key, as JSON.
+	Memories map[string]any
+	Letters  []Letter
+	Records  []model.Record
+}
+
+// Save writes all of the change or nothing, and waits for the disk.
+func (s *Store) Save(change Change) error {
 	return s.db.Update(func(tx *bolt.Tx) error {
-		err := put(tx, memoryBucket, []byte(key), memory)
-		for _, letter := range letters {
+		err := s.extendHistory(tx, change.Records)
+		for key, memory := range change.Memories {
+			err = errors.Join(err, put(tx, memoryBucket, []byte(key), memory))
+		}
+		for _, letter := range change.Letters {
 			err = errors.Join(err, put(tx, outboxBucket, letter.key(), letter))
 		}
 		return err
@@ -113,31 +132,4 @@ func put(tx *bolt.Tx, bucket string, key []byte, value any) error {
 		return err
 	}
 	return tx.Bucket([]byte(bucket)).Put(key, encoded)
-}
-
-func (l Letter) key() []byte { return binary.BigEndian.AppendUint64(nil, l.Sequence) }
-
-// Letters returns those that are not yet delivered, oldest first.
-func (s *Store) Letters() ([]Letter, error) {
-	var letters []Letter
-	err := s.db.View(func(tx *bolt.Tx) error {
-		return tx.Bucket([]byte(outboxBucket)).ForEach(func(_, value []byte) error {
-			letters = append(letters, Letter{})
-			return json.Unmarshal(value, &letters[len(letters)-1])
-		})
-	})
-	if err != nil {
-		return nil, fmt.Errorf("state file %s: the outbox is damaged: %w", s.db.Path(), err)
-	}
-	return letters, nil
-}
-
-// Discard removes letters that need no more sending.
-func (s *Store) Discard(letters ...Letter) error {
-	return s.db.Update(func(tx *bolt.Tx) (err error) {
-		for _, letter := range letters {
-			err = errors.Join(err, tx.Bucket([]byte(outboxBucket)).Delete(letter.key()))
-		}
-		return err
-	})
 }

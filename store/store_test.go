@@ -33,13 +33,17 @@ func letter(sequence uint64) Letter {
 	return Letter{Sequence: sequence, Receiver: "ops", Notice: model.Notice{ID: "id", Status: model.Firing}}
 }
 
+func change(key string, memory any, letters ...Letter) Change {
+	return Change{Memories: map[string]any{key: memory}, Letters: letters}
+}
+
 func TestReopen(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new", "folder")
 	s := mustOpen(t, dir)
-	must(t, s.Save("a", "old", []Letter{letter(256), letter(1)}))
-	must(t, s.Save("a", "new", []Letter{letter(2)}))
+	must(t, s.Save(change("a", "old", letter(256), letter(1))))
+	must(t, s.Save(change("a", "new", letter(2))))
 	must(t, s.Discard(letter(1)))
-	if s.Save("a", make(chan int), []Letter{letter(3)}) == nil {
+	if s.Save(change("a", make(chan int), letter(3))) == nil {
 		t.Error("got no error for memory that cannot be encoded")
 	}
 	must(t, s.Close())
@@ -71,16 +75,16 @@ func TestCrashDuringTheFirstStart(t *testing.T) {
 	must(t, err)
 	must(t, db.Close())
 	for _, dir := range []string{empty, unprepared} {
-		must(t, mustOpen(t, dir).Save("a", 1, nil))
+		must(t, mustOpen(t, dir).Save(change("a", 1)))
 	}
 }
 
 // stateFile returns the bytes of a state file that spans several pages, after one more change.
-func stateFile(t *testing.T, change func(*bolt.Tx) error) []byte {
+func stateFile(t *testing.T, edit func(*bolt.Tx) error) []byte {
 	t.Helper()
 	s := mustOpen(t, t.TempDir())
-	must(t, s.Save("a", strings.Repeat("memory ", 3000), []Letter{letter(1)}))
-	must(t, s.db.Update(change))
+	must(t, s.Save(change("a", strings.Repeat("memory ", 3000), letter(1))))
+	must(t, s.db.Update(edit))
 	content, err := os.ReadFile(s.db.Path())
 	must(t, err)
 	return content
@@ -132,7 +136,7 @@ func TestAnyOverwrittenPageIsRefusedOrHarmless(t *testing.T) {
 				continue
 			}
 			var memory string
-			must(t, errors.Join(s.Load("a", &memory), s.Save("b", 1, nil), s.Close()))
+			must(t, errors.Join(s.Load("a", &memory), s.Save(change("b", 1)), s.Close()))
 			if memory != strings.Repeat("memory ", 3000) {
 				t.Errorf("page %d filled with %#x: the file opens, with other memory", start/page, filler)
 			}

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,30 +21,43 @@ import (
 // Client asks a running daemon.
 type Client struct {
 	http *http.Client
-	// where names the daemon in errors.
-	where string
+	// root may hold a login, so where names the daemon in errors.
+	root, where, token string
 }
 
-func newClient(where string, dial func(ctx context.Context) (net.Conn, error)) *Client {
-	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }}
-	return &Client{&http.Client{Transport: transport, Timeout: 30 * time.Second}, where}
+func newClient(root, where string, transport *http.Transport) *Client {
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse } // a redirect would take the token along
+	return &Client{http: &http.Client{Transport: transport, Timeout: 30 * time.Second, CheckRedirect: stay}, root: root, where: where}
 }
 
-// Reader returns a client for the daemon's TCP port, which takes no commands.
+// Reader returns a client for the daemon's plain TCP port, without a token.
 func Reader(address string) *Client {
-	return newClient(address, func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "tcp", address) })
+	return newClient("http://localhost", address, &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	}})
+}
+
+// Remote returns a client for the daemon at a URL. Commands need the token.
+func Remote(root, token string) (*Client, error) {
+	parsed, err := url.Parse(root)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, errors.New("--url must start with http:// or https://, as in http://ops-1:9877")
+	}
+	c := newClient(strings.TrimRight(root, "/"), parsed.Host, &http.Transport{})
+	c.token = token
+	return c, nil
 }
 
 // Controller returns a client for the control socket of the daemon that holds a state folder.
 func Controller(stateDir string) *Client {
-	return newClient("the control socket in "+stateDir, func(ctx context.Context) (net.Conn, error) {
+	return newClient("http://localhost", "the control socket in "+stateDir, &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		dir, err := os.Open(stateDir)
 		if err != nil {
 			return nil, err
 		}
 		defer func() { _ = dir.Close() }()
 		return new(net.Dialer).DialContext(ctx, "unix", socketPath(dir))
-	})
+	}})
 }
 
 // Report fetches the status document.
@@ -56,13 +70,23 @@ func (c *Client) Report(ctx context.Context) (model.Report, error) {
 	return report, err
 }
 
-// Kept fetches the daemon's copies of offsets and configs. Only the control socket gives them.
-func (c *Client) Kept(ctx context.Context) (kept []model.Kept, err error) {
-	body, err := c.call(ctx, http.MethodGet, keptPath, nil)
+// Kept fetches the daemon's copies of offsets and configs.
+func (c *Client) Kept(ctx context.Context) ([]model.Kept, error) {
+	return fetch[model.Kept](ctx, c, keptPath)
+}
+
+// History fetches records, oldest first.
+func (c *Client) History(ctx context.Context, filter model.RecordFilter) ([]model.Record, error) {
+	query := url.Values{"name": {filter.Name}, "limit": {strconv.Itoa(filter.Limit)}, "since": {filter.Since.UTC().Format(time.RFC3339)}}
+	return fetch[model.Record](ctx, c, historyPath+"?"+query.Encode())
+}
+
+func fetch[T any](ctx context.Context, c *Client, path string) (list []T, err error) {
+	body, err := c.call(ctx, http.MethodGet, path, nil)
 	if err == nil {
-		err = json.Unmarshal(body, &kept)
+		err = json.Unmarshal(body, &list)
 	}
-	return kept, err
+	return list, err
 }
 
 // Command returns once the daemon has stored the command.
@@ -75,10 +99,11 @@ func (c *Client) Command(ctx context.Context, command model.Command) error {
 }
 
 func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://localhost"+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, c.root+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set(tokenHeader, c.token)
 	response, err := c.http.Do(request)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("no daemon answers at %s: %w", c.where, wrapped.Err)
@@ -88,8 +113,10 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 	defer func() { _ = response.Body.Close() }()
 	answer, err := io.ReadAll(response.Body)
 	switch {
-	case response.StatusCode == http.StatusBadRequest && path == commandsPath:
-		return nil, errors.New(strings.TrimSpace(string(answer)))
+	case response.StatusCode == http.StatusUnauthorized && response.Header.Get("WWW-Authenticate") != "Bearer":
+		return nil, fmt.Errorf("%s wants a user and password: put them in --url", c.where)
+	case response.StatusCode >= http.StatusBadRequest && response.StatusCode != http.StatusNotFound && (path != statusPath || response.StatusCode > http.StatusBadRequest):
+		return nil, fmt.Errorf("%.2000s", bytes.TrimSpace(answer))
 	case response.StatusCode/100 != 2:
 		return nil, fmt.Errorf("what answers at %s is not cdcwatch: HTTP %d", c.where, response.StatusCode)
 	}

@@ -1,5 +1,5 @@
 // Package web is cdcwatch's HTTP API, and the client that its commands use.
-// The TCP listener only reads. Commands go over a Unix socket in the state folder.
+// Commands go over a Unix socket in the state folder. The TCP listener takes them only with a token.
 package web
 
 import (
@@ -7,26 +7,31 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"time"
 
+	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
 )
 
 const (
-	statusPath   = "/api/v1/status"
-	commandsPath = "/api/v1/commands"
-	keptPath     = "/api/v1/kept"
-	socketName   = "control.sock"
+	statusPath = "/api/v1/status"
+	socketName = "control.sock"
 )
 
-// Daemon is what the API shows and steers.
+// Daemon is what the API shows and steers. None of it may be called before Serve.
 type Daemon interface {
 	Report() model.Report
 	Kept() []model.Kept
+	History(filter model.RecordFilter) ([]model.Record, error)
+	Tallies() map[model.Tally]uint64
+	// Alive says why not everything is being watched, or is nil.
+	Alive() error
+	// Token is empty when the TCP listener takes no commands.
+	Token() string
 	Command(ctx context.Context, command model.Command) error
 }
 
@@ -41,9 +46,10 @@ func socketPath(stateDir *os.File) string {
 	return fmt.Sprintf("/proc/self/fd/%d/%s", stateDir.Fd(), socketName)
 }
 
-// Listen binds the control socket and, unless address is empty, the TCP port. Requests wait until Serve.
+// Listen binds the control socket and, unless the config names none, the TCP port. Requests wait until Serve.
 // The caller must hold the state folder's lock.
-func Listen(daemon Daemon, address, stateDir string) (_ *Server, err error) {
+func Listen(daemon Daemon, config *configs.Config, _ *slog.Logger) (_ *Server, err error) {
+	address, stateDir := config.Listen, config.StateDir
 	s := &Server{listeners: map[net.Listener]*http.Server{}}
 	if s.stateDir, err = os.Open(stateDir); err != nil {
 		return nil, err
@@ -54,14 +60,14 @@ func Listen(daemon Daemon, address, stateDir string) (_ *Server, err error) {
 		}
 	}()
 	if address != "" {
-		if err := s.bind("tcp", address, reads(daemon)); err != nil {
+		public := reads(daemon)
+		handleControl(public, daemon, byToken)
+		if err := s.bind("tcp", address, public); err != nil {
 			return nil, fmt.Errorf("listen: %w", err)
 		}
 	}
 	control := reads(daemon)
-	control.HandleFunc("POST "+commandsPath, func(w http.ResponseWriter, r *http.Request) { command(daemon, w, r) })
-	// Configs say more about a site than its status does, so they stay off the TCP port.
-	control.HandleFunc("GET "+keptPath, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Kept()) })
+	handleControl(control, daemon, unguarded)
 	socket := socketPath(s.stateDir)
 	_ = os.Remove(socket) // left by a daemon that was killed; binding reports any real trouble
 	if err := errors.Join(s.bind("unix", socket, control), os.Chmod(socket, 0o660)); err != nil {
@@ -96,6 +102,7 @@ func (s *Server) Close() {
 func reads(daemon Daemon) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+statusPath, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Report()) })
+	mux.HandleFunc("GET "+historyPath, func(w http.ResponseWriter, r *http.Request) { history(daemon, w, r) })
 	return mux
 }
 
@@ -103,20 +110,4 @@ func writeJSON(w http.ResponseWriter, value any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	_ = json.NewEncoder(w).Encode(value) // fails only when the client has gone
-}
-
-func command(daemon Daemon, w http.ResponseWriter, r *http.Request) {
-	var command model.Command
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 64<<10)).Decode(&command)
-	if err == nil && !slices.Contains([]model.CommandKind{model.CommandMove, model.CommandAck, model.CommandRestore}, command.Kind) {
-		err = fmt.Errorf("%q is not a command", command.Kind)
-	}
-	if err == nil {
-		err = daemon.Command(r.Context(), command)
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	w.WriteHeader(http.StatusNoContent)
 }

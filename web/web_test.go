@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
 )
 
@@ -25,6 +27,11 @@ func (fakeDaemon) Report() model.Report {
 	return model.Report{Time: time.Now(), Clusters: []model.ClusterReport{{Name: "shop"}}}
 }
 
+func (fakeDaemon) History(model.RecordFilter) ([]model.Record, error) { return nil, nil }
+func (fakeDaemon) Tallies() map[model.Tally]uint64                    { return nil }
+func (fakeDaemon) Alive() error                                       { return nil }
+func (fakeDaemon) Token() string                                      { return "" }
+
 func (d fakeDaemon) Command(_ context.Context, command model.Command) error {
 	if command.Name != "orders" {
 		return errors.New("no such connector")
@@ -36,7 +43,7 @@ func (d fakeDaemon) Command(_ context.Context, command model.Command) error {
 func start(t *testing.T, stateDir string) (daemon fakeDaemon, server *Server, address string) {
 	t.Helper()
 	daemon = make(fakeDaemon, 1)
-	server, err := Listen(daemon, "127.0.0.1:0", stateDir)
+	server, err := Listen(daemon, &configs.Config{Listen: "127.0.0.1:0", StateDir: stateDir}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +74,7 @@ func wantError(t *testing.T, err error, want string) {
 func TestPortTakesNoCommands(t *testing.T) {
 	daemon, _, address := start(t, t.TempDir())
 	wantReport(t, Reader(address))
-	wantError(t, Reader(address).Command(t.Context(), model.Command{Kind: model.CommandMove, Name: "orders"}), "HTTP 404")
+	wantError(t, Reader(address).Command(t.Context(), model.Command{Kind: model.CommandMove, Name: "orders"}), "only reads")
 	if len(daemon) > 0 {
 		t.Errorf("the daemon got %v", <-daemon)
 	}
@@ -79,7 +86,7 @@ func TestCommandsInALongStateDir(t *testing.T) {
 		t.Fatal(err)
 	}
 	daemon, _, _ := start(t, dir)
-	client, want := Controller(dir), model.Command{Kind: model.CommandMove, Name: "orders", Waive: []model.Gate{model.GateLag}}
+	client, want := Controller(dir), model.Command{Kind: model.CommandMove, By: "dba", Name: "orders", Waive: []model.Gate{model.GateLag}}
 	wantReport(t, client)
 	if err := client.Command(t.Context(), want); err != nil {
 		t.Fatal(err)
@@ -89,7 +96,6 @@ func TestCommandsInALongStateDir(t *testing.T) {
 	}
 	for want, command := range map[string]model.Command{
 		"no such connector": {Kind: model.CommandAck, Name: "other"},
-		"is not a command":  {Kind: "delete", Name: "orders"},
 		"is not a gate":     {Kind: model.CommandMove, Name: "orders", Waive: []model.Gate{"all"}},
 		"too large":         {Kind: model.CommandMove, Name: strings.Repeat("x", 65<<10)},
 	} {
@@ -115,7 +121,7 @@ func TestLifeOfTheSocket(t *testing.T) {
 
 func TestPortInUse(t *testing.T) {
 	daemon, _, address := start(t, t.TempDir())
-	_, err := Listen(daemon, address, t.TempDir())
+	_, err := Listen(daemon, &configs.Config{Listen: address, StateDir: t.TempDir()}, slog.New(slog.DiscardHandler))
 	wantError(t, err, "address already in use")
 }
 

@@ -7,21 +7,19 @@ import (
 	"strings"
 	"time"
 
-	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
-	"cdcwatch/web"
 )
 
 // rehearse asks the daemon if it can, since that remembers what a single look cannot know.
 func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command) error {
-	config, err := configs.Load(a.configPath)
+	daemon, config, err := a.daemon()
 	if err != nil {
 		return err
 	}
 	command.DryRun = true
-	began, daemon := time.Now(), web.Controller(config.StateDir)
+	began := time.Now()
 	look, alone := daemon.Report, false
-	if _, err := daemon.Report(ctx); err != nil {
+	if _, err := daemon.Report(ctx); err != nil && config != nil {
 		m, err := a.looker()
 		if err != nil {
 			return err

@@ -53,7 +53,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 }
 
 // app holds what every subcommand shares.
-type app struct{ configPath string }
+type app struct{ configPath, url, tokenFile string }
 
 func newRoot() *cobra.Command {
 	a := &app{}
@@ -63,6 +63,8 @@ func newRoot() *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "/etc/cdcwatch/cdcwatch.yaml", "the config `file`")
+	root.PersistentFlags().StringVar(&a.url, "url", "", "ask the daemon at this `URL`, such as http://ops-1:9877, and read no config")
+	root.PersistentFlags().StringVar(&a.tokenFile, "token-file", "", "the `file` with that daemon's api.token; by default $CDCWATCH_TOKEN")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
@@ -79,11 +81,19 @@ func newMonitor(config *configs.Config, log *slog.Logger) (*monitor.Monitor, err
 
 // looker returns a monitor for single looks. The caller closes it.
 func (a *app) looker() (*monitor.Monitor, error) {
-	config, err := configs.Load(a.configPath)
+	config, err := a.localConfig()
 	if err != nil {
 		return nil, err
 	}
 	return newMonitor(config, slog.New(slog.DiscardHandler))
+}
+
+// localConfig is for the commands that work without a daemon.
+func (a *app) localConfig() (*configs.Config, error) {
+	if a.url != "" {
+		return nil, errors.New("this command asks no daemon: give --config, not --url")
+	}
+	return configs.Load(a.configPath)
 }
 
 // oneArgument is cobra.ExactArgs(1) with a message that says what is missing.

@@ -2,80 +2,80 @@ package main
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"log/slog"
-	"sync"
+	"os"
+	"os/signal"
+	"syscall"
 
-	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
-	"cdcwatch/alert"
-	"cdcwatch/configs"
-	"cdcwatch/monitor"
-	"cdcwatch/store"
-	"cdcwatch/web"
+	"cdcwatch/monitor/model"
+	"cdcwatch/systemd"
 )
 
 func (a *app) runCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "run",
 		Short: "Run the daemon",
+		Long:  "Run the daemon.\n\nSIGHUP reloads the config; a bad one leaves the old in use. SIGTERM first lets moves under way finish.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := configs.Load(a.configPath)
+			ctx, log := cmd.Context(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			reloads := make(chan os.Signal, 1)
+			signal.Notify(reloads, syscall.SIGHUP)
+			defer signal.Stop(reloads)
+			load := func() (*shift, error) {
+				config, err := a.localConfig()
+				if err != nil {
+					return nil, err
+				}
+				return newShift(config, log)
+			}
+			first, err := load()
 			if err != nil {
 				return err
 			}
-			log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-			m, err := newMonitor(config, log)
-			if err != nil {
-				return err
-			}
-			defer context.AfterFunc(cmd.Context(), func() { log.Info("stopping, once moves under way have finished") })()
-			return serve(cmd.Context(), config, m, log, func() {
-				log.Info("watching", "mode", config.Mode, "listen", config.Listen, "clusters", len(config.Clusters), "connectors", len(m.Report().Connectors))
-				if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
-					log.Warn("systemd cannot be told of the start", "error", err)
+			defer context.AfterFunc(ctx, func() {
+				systemd.Tell(log, systemd.Stopping)
+				log.Info("stopping, once moves under way have finished")
+			})()
+			return serve(ctx, first, log, func(s *service) {
+				announce := func(what string) {
+					config := s.current.Load().config
+					log.Info(what, "mode", config.Mode, "listen", config.Listen, "clusters", len(config.Clusters), "connectors", len(s.Report().Connectors))
+				}
+				announce("watching")
+				systemd.Tell(log, systemd.Ready)
+				go systemd.Attend(ctx, log, func() string { return statusLine(s.Report()) }, s.Alive)
+				for {
+					select {
+					case <-reloads:
+					case <-ctx.Done():
+						return
+					}
+					systemd.Tell(log, systemd.Reloading)
+					if err := s.reload(ctx, load); err != nil {
+						log.Error("not reloaded", "error", err)
+					} else {
+						announce("reloaded")
+					}
+					systemd.Tell(log, systemd.Ready)
 				}
 			})
 		},
 	}
 }
 
-// serve runs the monitor with its state, receivers and API until ctx ends.
-func serve(ctx context.Context, config *configs.Config, m *monitor.Monitor, log *slog.Logger, ready func()) (err error) {
-	state, err := store.Open(config.StateDir)
-	if err != nil {
-		return err
+// statusLine is what systemctl status shows.
+func statusLine(report model.Report) string {
+	var levels [3]int
+	for _, f := range report.Findings {
+		levels[f.Severity.Level()]++
 	}
-	defer func() { err = errors.Join(err, state.Close()) }()
-	receivers := map[string]alert.Receiver{}
-	for _, receiver := range config.Receivers {
-		receivers[receiver.Name] = alert.NewWebhook(string(receiver.URL))
+	line := fmt.Sprintf("clusters: %d, connectors: %d, critical: %d, warnings: %d, holds: %d", len(report.Clusters), len(report.Connectors), levels[2], levels[1], len(report.Holds))
+	if report.Level() > 0 {
+		line += fmt.Sprintf("; worst: %s %s", report.Findings[0].Code, plain(report.Findings[0].Subject))
 	}
-	outbox, err := alert.Open(state, receivers, config.Retry, log)
-	if err != nil {
-		return err
-	}
-	if err := m.Restore(state, outbox); err != nil {
-		return err
-	}
-	server, err := web.Listen(m, config.Listen, config.StateDir)
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-
-	// Alerts go on while the last moves finish.
-	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
-	var senders sync.WaitGroup
-	senders.Go(func() { outbox.Run(sending) })
-	m.Run(ctx, func() {
-		server.Serve()
-		ready()
-	})
-	outbox.Flush()
-	stopSending()
-	senders.Wait()
-	return nil
+	return line
 }

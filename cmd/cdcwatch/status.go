@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cdcwatch/configs"
 	"cdcwatch/web"
 )
 
@@ -16,11 +15,15 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Ask the running daemon what it sees",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := configs.Load(a.configPath)
+			daemon, config, err := a.daemon()
 			if err != nil {
 				return err
 			}
-			report, err := web.Reader(config.Listen).Report(cmd.Context())
+			// Anybody may read the plain port, and only the daemon's group the socket.
+			if config != nil && config.API.WebConfig == "" {
+				daemon = web.Reader(config.Listen)
+			}
+			report, err := daemon.Report(cmd.Context())
 			if err != nil {
 				return fmt.Errorf("%w; cdcwatch check needs no daemon", err)
 			}

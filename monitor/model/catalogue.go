@@ -20,6 +20,10 @@ const (
 	GroupDrift          Code = "group_drift"
 	WorkerDown          Code = "worker_down"
 	StateUnwritable     Code = "state_unwritable"
+	ReceiverFailing     Code = "receiver_failing"
+	ReloadFailed        Code = "reload_failed"
+	Held                Code = "held"
+	Released            Code = "released"
 )
 
 // About a connector.
@@ -52,6 +56,7 @@ const (
 	HealUnavailable     Code = "heal_unavailable"
 	FailoverUnsafe      Code = "failover_unsafe"
 	OffsetExpiring      Code = "offset_expiring"
+	HookFailed          Code = "hook_failed"
 )
 
 // About Kafka's brokers and topics.
@@ -200,6 +205,15 @@ func Catalogue() []Entry {
 		{OffsetExpiring, Warning, false,
 			"The connector's tables are quiet, and the binlog at its stored offset will soon expire. Its next start would then fail.",
 			"Set heartbeat.interval.ms on the connector, or write to one of its tables."},
+		{ReceiverFailing, Warning, false,
+			"A receiver does not answer, or refuses what it is sent. Whoever relies on it is not being told.",
+			"Check its URL, its key and the network, then run cdcwatch notify --test."},
+		{ReloadFailed, Warning, false,
+			"cdcwatch was told to reload and could not. It runs on with the config from before, and its next start may fail.",
+			"Correct the config, check it with cdcwatch validate, and reload again."},
+		{HookFailed, Warning, true,
+			"The command under hooks.after_move failed or ran out of time. It is not run again for that move.",
+			"Do by hand what it was to do."},
 		{Failover, Warning, true,
 			"Another host became master after the old one was lost.",
 			"Check that the names have moved and the connectors have followed. Start MHA's manager again."},
@@ -218,6 +232,8 @@ func Catalogue() []Entry {
 			"Check that the names have moved and the connectors have followed."},
 		{ConnectorMoved, Info, true, "The connector reads another host than before, whoever moved it.", "None."},
 		{Restarted, Info, true, "cdcwatch moved the connector, and saw it streaming from the right host.", "None."},
+		{Held, Info, true, "An operator has put a hold on a connector, a cluster or everything. cdcwatch moves and resumes nothing there.", "Release it when the work is done."},
+		{Released, Info, true, "A hold was released, or has run out. Moves that it kept back now go ahead.", "None."},
 		{ReplicaNameOnMaster, Info, false,
 			"The replica name leads to the master, although a healthy replica exists.",
 			"Point the replica name at a replica, unless that replica is being drained."},

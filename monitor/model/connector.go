@@ -22,6 +22,15 @@ func (id ConnectorID) Split() (connect, name string) {
 	return connect, name
 }
 
+// Names lists those by which a hold may cover the connector, but for its MySQL cluster's.
+func (id ConnectorID) Names() []string {
+	connect, name := id.Split()
+	return []string{string(id), connect, name}
+}
+
+// Foreign reports that it is another binlog reader, which no Connect cluster runs.
+func (id ConnectorID) Foreign() bool { return strings.HasPrefix(string(id), "/") }
+
 // Connector is what a Debezium connector's config says. It holds no secret.
 type Connector struct {
 	ID ConnectorID

@@ -62,6 +62,7 @@ type Facts struct {
 	// Unlisted names the Connect clusters whose list of connectors is not known.
 	Unlisted map[string]bool
 	Commands []Command
+	Holds    Holds
 	// Supposed is the move that a dry run asks about.
 	Supposed *Command
 	// StoreFault is why memory cannot be saved. A step that cannot be stored is not taken.

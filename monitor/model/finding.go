@@ -27,8 +27,10 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	Subject  string   `json:"subject"`
 	Cluster  string   `json:"cluster,omitempty"`
-	Summary  string   `json:"summary"`
-	NextStep string   `json:"next_step"`
+	// Connector is set when the subject is one.
+	Connector ConnectorID `json:"connector,omitempty"`
+	Summary   string      `json:"summary"`
+	NextStep  string      `json:"next_step"`
 	// Since is when it was first seen.
 	Since time.Time `json:"since,omitzero"`
 

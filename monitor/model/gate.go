@@ -31,7 +31,13 @@ const (
 	GatePlainRestart   Gate = "plain_restart"
 )
 
-// Gates lists every gate.
+// What restrains a move however safe it is. Only an operator's own move can waive these.
+const (
+	GateHold Gate = "hold"
+	GateHook Gate = "hook"
+)
+
+// Gates lists every gate of a move's safety.
 func Gates() []Gate {
 	return []Gate{
 		GateTopology, GateLanding, GateWorker, GateGTID, GateOffset, GateSnapshot, GateSnapshotMode, GateBinlogFormat,
@@ -42,8 +48,9 @@ func Gates() []Gate {
 
 // UnmarshalText reads a gate's name in any letter case.
 func (g *Gate) UnmarshalText(text []byte) error {
-	if *g = Gate(strings.ToLower(string(text))); !slices.Contains(Gates(), *g) {
-		return fmt.Errorf("%q is not a gate: the gates are %v", text, Gates())
+	gates := append(Gates(), GateHold, GateHook)
+	if *g = Gate(strings.ToLower(string(text))); !slices.Contains(gates, *g) {
+		return fmt.Errorf("%q is not a gate: the gates are %v", text, gates)
 	}
 	return nil
 }

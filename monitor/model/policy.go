@@ -76,6 +76,8 @@ type ClusterPolicy struct {
 	Budget       int
 	BudgetWindow time.Duration
 	Retry        retry.Policy
+	// BeforeMove and AfterMove are set where that hook is configured.
+	BeforeMove, AfterMove bool
 
 	// OneLook is set when there will be no later look, so nothing can wait to be confirmed.
 	OneLook bool

@@ -9,6 +9,23 @@ type Report struct {
 	Connectors []ConnectorReport `json:"connectors"`
 	Kafka      []KafkaReport     `json:"kafka,omitempty"`
 	Findings   []Finding         `json:"findings"`
+	Holds      Holds             `json:"holds,omitempty"`
+	Receivers  []ReceiverReport  `json:"receivers,omitempty"`
+}
+
+// ReceiverReport describes the delivery to one receiver. The counts are since the start or the last reload.
+type ReceiverReport struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// Queued counts the messages that wait, the oldest since Oldest.
+	Queued int       `json:"queued"`
+	Oldest time.Time `json:"oldest,omitzero"`
+	Sent   uint64    `json:"sent"`
+	// Failures counts attempts, and Dropped the messages that were given up.
+	Failures uint64 `json:"failures"`
+	Dropped  uint64 `json:"dropped"`
+	// Problem says why it counts as failing, and is empty while it does not.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Role is what a host is to its cluster.
@@ -28,6 +45,10 @@ type ClusterReport struct {
 	Name   string       `json:"name"`
 	Master *string      `json:"master"`
 	Hosts  []HostReport `json:"hosts"`
+	// MasterName and ReplicaName are the names that move.
+	MasterName  string    `json:"master_name"`
+	ReplicaName string    `json:"replica_name,omitempty"`
+	LookedAt    time.Time `json:"looked_at"`
 }
 
 // HostReport describes one host.
@@ -41,6 +62,16 @@ type HostReport struct {
 	// Names are those of the cluster's names that lead here.
 	Names   []string `json:"names,omitempty"`
 	Problem string   `json:"problem,omitempty"`
+	// Sources are its replication links, as it last showed them.
+	Sources []SourceReport `json:"sources,omitempty"`
+}
+
+// SourceReport describes one replication link.
+type SourceReport struct {
+	// Address is that of a known host, or else the name that the replica dials.
+	Address    string  `json:"address"`
+	Working    bool    `json:"working"`
+	LagSeconds float64 `json:"lag_seconds"`
 }
 
 // Stream is what is known of a connector's binlog connection.
@@ -83,6 +114,8 @@ type ConnectorReport struct {
 	// Move is the step of the move under way.
 	Move     string      `json:"move,omitempty"`
 	LastMove *MoveResult `json:"last_move,omitempty"`
+	// Restraint is the hold or the hook that would keep a move from being made, however safe.
+	Restraint *Verdict `json:"restraint,omitempty"`
 }
 
 // Rehearsal is the answer to a dry run.
@@ -93,8 +126,13 @@ type Rehearsal struct {
 	Repair string `json:"repair,omitempty"`
 }
 
-// MoveHeld is the step that the status shows while a gate keeps a connector stopped.
-const MoveHeld = "held"
+// The steps that the status shows besides a move's own.
+const (
+	// MoveHeld is shown while a gate, a hold or a hook keeps a connector stopped.
+	MoveHeld = "held"
+	// MoveQueued is shown while its Connect cluster has as many moves under way as it may.
+	MoveQueued = "queued"
+)
 
 // MoveResult is how a move, or a request for one, ended.
 type MoveResult struct {

@@ -58,11 +58,15 @@ const (
 	CommandAck  CommandKind = "ack"
 	// CommandRestore is a move from the offset that cdcwatch has kept.
 	CommandRestore CommandKind = "offsets restore"
+	CommandHold    CommandKind = "hold"
+	CommandRelease CommandKind = "release"
+	CommandMHA     CommandKind = "mha-hook"
 )
 
-// Command is an operator's request about one connector.
+// Command is an operator's request.
 type Command struct {
 	Kind CommandKind `json:"kind"`
+	By   string      `json:"by,omitempty"`
 	// Name is how the operator knows the connector. The monitor looks up Connector by it.
 	Name      string      `json:"name"`
 	Connector ConnectorID `json:"-"`
@@ -72,6 +76,15 @@ type Command struct {
 	Repair bool `json:"repair,omitempty"`
 	// DryRun only asks the gates. The answer comes in the connector's report.
 	DryRun bool `json:"dry_run,omitempty"`
+
+	// All stands in place of a name, for a hold or a release. The rest are a hold's terms; For is a duration such as 2h.
+	All      bool   `json:"all,omitempty"`
+	For      string `json:"for,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+	Silence  bool   `json:"silence,omitempty"`
+	NoFences bool   `json:"no_fences,omitempty"`
+
+	MHA MHACall `json:"mha,omitzero"`
 }
 
 func (c Command) String() string {

@@ -23,7 +23,7 @@ const (
 
 // act begins a move if one is needed and allowed, and takes the one under way further.
 func (c *connector) act() {
-	c.findings = append(c.findings, c.pastLoss()...)
+	c.raise(c.pastLoss()...)
 	needed := c.need() != "" || c.Order != nil
 	c.view.Track(&c.needSince, c.Move == nil && needed)
 	c.view.Track(&c.wellSince, c.Move == nil && c.stream == model.StreamAttached && !needed)

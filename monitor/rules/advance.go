@@ -56,6 +56,7 @@ func (c *connector) advance() {
 	}
 	c.Hurry, c.Moving = c.Hurry || m.Hurried(c.view.Now), c.Moving || m.Held == nil || m.Hurried(c.view.Now)
 	if m.Stopped() {
+		c.Stopped[c.ID] = true
 		c.reportStopped()
 	} else {
 		c.reportSlowStart()

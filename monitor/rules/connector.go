@@ -31,8 +31,16 @@ type connector struct {
 	historyWanted time.Time
 }
 
-func (c *connector) raise(f model.Finding)    { c.findings = append(c.findings, f) }
-func (c *connector) announce(f model.Finding) { c.events = append(c.events, f) }
+// about marks findings as being about one connector.
+func about(id model.ConnectorID, findings ...model.Finding) []model.Finding {
+	for i := range findings {
+		findings[i].Connector = id
+	}
+	return findings
+}
+
+func (c *connector) raise(f ...model.Finding) { c.findings = append(c.findings, about(c.ID, f...)...) }
+func (c *connector) announce(f model.Finding) { c.events = append(c.events, about(c.ID, f)...) }
 
 // note adds a line to the log.
 func (c *connector) note(message, detail string) {

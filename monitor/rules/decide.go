@@ -27,6 +27,8 @@ type Memory struct {
 	Connectors map[model.ConnectorID]*ConnectorMemory `json:"connectors"`
 	Errant     model.GTIDSet                          `json:"errant,omitzero"`
 	Ledger     ledger.Ledger                          `json:"ledger"`
+	// Dropped is set once people have been told that the cluster has left the config.
+	Dropped bool `json:"dropped,omitempty"`
 
 	windows map[model.HostID]window
 }
@@ -37,6 +39,9 @@ type Decision struct {
 	Connectors []model.ConnectorReport
 	Findings   []model.Finding
 	Notices    []model.Notice
+	Actions    []model.Record
+	// Stopped holds the connectors that a move has stopped, or is stopping.
+	Stopped map[model.ConnectorID]bool
 	// Subjects holds every connector that takes commands, by name. A deleted one may still need an ack.
 	Subjects map[string]model.ConnectorID
 	// Requests that write may be sent only once memory is stored.
@@ -50,6 +55,8 @@ type Decision struct {
 	Notes []Note
 	// Store is set when memory has changed in a way that must not be lost.
 	Store bool
+	// Unstored is set while memory cannot be saved.
+	Unstored bool
 	// Hurry asks for the next look soon. Moving is set while a move can still finish by itself.
 	Hurry, Moving bool
 
@@ -92,6 +99,7 @@ type account struct {
 func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now time.Time) Decision {
 	view := topology.Observe(&memory.Topology, facts, policy, now)
 	l := &look{memory: memory, facts: facts, view: view, asked: map[model.Worker]bool{}, findings: view.Findings, events: view.Events}
+	l.Stopped, l.Unstored, memory.Dropped = map[model.ConnectorID]bool{}, facts.StoreFault != nil, false
 	l.tables = schema.Observe(&memory.Schema, view, facts.Catalogs)
 	l.noteErrant()
 	l.gather()
@@ -185,14 +193,14 @@ func (l *look) forgetAbsent() {
 		if l.byID[id] != nil {
 			continue
 		}
-		l.findings = append(l.findings, memory.pastLoss()...)
+		l.findings = append(l.findings, about(id, memory.pastLoss()...)...)
 		connect, _ := id.Split()
 		l.view.Track(&memory.Absent, !l.facts.Unlisted[connect])
 		if memory.Keep.Unlisted = memory.Keep.Unlisted && memory.Absent.IsZero(); !l.view.Lasted(memory.Absent, goneAfter) {
 			continue
 		}
 		if memory.Move != nil {
-			l.events = append(l.events, model.RestartFailed.About(memory.Subject, "it was deleted, or no longer dials this cluster, and may still be stopped"))
+			l.events = append(l.events, about(id, model.RestartFailed.About(memory.Subject, "it was deleted, or no longer dials this cluster, and may still be stopped"))...)
 			memory.Move = nil
 		}
 		l.memory.Attach.Forget(id)
@@ -225,7 +233,7 @@ func (l *look) tell() {
 		Now: l.view.Now, Findings: l.findings, Events: l.events, Unproved: l.unproved, Impatient: l.view.Policy.OneLook,
 	})
 	l.Findings = l.memory.Ledger.Findings()
-	l.Store = l.Store || len(l.Notices) > 0
+	l.Store = l.Store || len(l.Notices)+len(l.Actions) > 0
 }
 
 // unproved keeps a finding open while the evidence that could resolve it is missing.

@@ -17,6 +17,17 @@ type Territory struct {
 	Addresses []string
 }
 
+// Holds reports whether a host, with or without its port, is one of the cluster's.
+func (t Territory) Holds(host string) bool {
+	const anyPort = "1"
+	endpoint, err := model.ParseEndpoint(host, anyPort)
+	name, port := model.SplitEndpoint(endpoint)
+	return err == nil && slices.ContainsFunc(slices.Concat(t.Addresses, t.Policy.Hosts), func(known string) bool {
+		knownName, _ := model.SplitEndpoint(known)
+		return known == endpoint || port == anyPort && knownName == name
+	})
+}
+
 // Match finds the cluster that a connector dials, and the cluster's name that it goes through, if any.
 func Match(dials string, answer model.Resolution, territories []Territory) (cluster, via string) {
 	spellings := append([]string{dials}, answer.Aliases...)
@@ -48,12 +59,15 @@ func DecideConnect(memory *ledger.Ledger, name string, fault *model.Fault, unmat
 			findings = append(findings, model.WorkerDown.About(name+"/"+worker, "the worker %s does not answer, and Connect still shows %d watched connectors as RUNNING there", worker, deadWorkers[worker]).After(patience))
 		}
 	}
+	for i := range findings {
+		findings[i].Cluster = name
+	}
 	for _, c := range unmatched {
 		finding := model.UnmatchedConnector.About(c.Name, "it dials %s, which belongs to no configured cluster", c.Dials).After(patience)
 		if len(c.Hidden) > 0 {
 			finding = model.ConfigPlaceholder.About(c.Name, "%s is a placeholder that only the worker can resolve, so it is not watched", strings.Join(c.Hidden, " and "))
 		}
-		findings = append(findings, finding)
+		findings = append(findings, about(c.ID, finding)...)
 		d.Connectors = append(d.Connectors, model.ConnectorReport{
 			ID: c.ID, Name: c.Name, AttachedRole: model.RoleUnknown, State: c.Status.Value.Summary(), Stream: model.StreamUnknown, Dials: c.Dials, Mode: c.Policy.Mode,
 		})

@@ -75,6 +75,15 @@ func (l *Ledger) Update(look Look) (notices []model.Notice) {
 	return notices
 }
 
+// Close resolves all that is open, for something that is no longer watched.
+func (l *Ledger) Close(now time.Time) []model.Notice {
+	notices := l.Update(Look{Now: now})
+	for i := range notices {
+		notices[i].Summary = "no longer watched, as it has left the config; until then, " + notices[i].Summary
+	}
+	return notices
+}
+
 // Findings lists what is open, the most urgent first.
 func (l *Ledger) Findings() []model.Finding {
 	findings := slices.Collect(maps.Values(l.Open))

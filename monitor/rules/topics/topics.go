@@ -136,6 +136,9 @@ func Decide(m *Memory, facts Facts, policy Policy, now time.Time) (d Decision) {
 	for _, subject := range slices.Sorted(maps.Keys(m.Incidents)) {
 		findings = append(findings, m.Incidents[subject].Finding)
 	}
+	for i := range findings {
+		findings[i].Cluster = policy.Connect
+	}
 	d.Notices = m.Ledger.Update(ledger.Look{Now: now, Findings: findings, Impatient: policy.OneLook, Unproved: func(f model.Finding) bool { return m.unproved(f, blind) }})
 	d.Findings, d.Deliveries = m.Ledger.Findings(), m.deliveries(facts.Fleet, blind, now)
 	d.Report = m.coverage

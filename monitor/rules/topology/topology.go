@@ -103,7 +103,7 @@ func (v *View) Where(test func(*Host) bool) []*Host {
 
 // Report describes the cluster for the status document.
 func (v *View) Report() model.ClusterReport {
-	report := model.ClusterReport{Name: v.Policy.Name, Hosts: []model.HostReport{}}
+	report := model.ClusterReport{Name: v.Policy.Name, Hosts: []model.HostReport{}, MasterName: v.Policy.Master, ReplicaName: v.Policy.Replica, LookedAt: v.Now}
 	if v.Primary != nil {
 		report.Master = new(v.Primary.Address)
 	}
@@ -116,6 +116,13 @@ func (v *View) Report() model.ClusterReport {
 			if slices.Contains(v.Lead(name, 0).Hosts, h) {
 				host.Names = append(host.Names, name)
 			}
+		}
+		for _, link := range h.Server.Links {
+			source := model.SourceReport{Address: link.Source, Working: h.Reachable() && working(link), LagSeconds: link.Lag.Seconds()}
+			if known := v.source(link); known != nil {
+				source.Address = known.Address
+			}
+			host.Sources = append(host.Sources, source)
 		}
 		report.Hosts = append(report.Hosts, host)
 	}
