@@ -14,7 +14,8 @@ import (
 const introduction = `# Runbook
 
 An alert carries the evidence, and often a more exact next step than the one here. ` + "`cdcwatch status`" + ` shows
-what is open now. Do not restart a task to cure a finding: that [can lose rows](moves.md#why-not-restart-the-task).
+what is open now, and ` + "`cdcwatch explain CODE`" + ` prints an entry of this page.
+Do not restart a task to cure a finding: that [can lose rows](moves.md#why-not-restart-the-task).
 `
 
 func runbook() string {
@@ -24,10 +25,10 @@ func runbook() string {
 		title    string
 		severity model.Severity
 	}{{"Critical", model.Critical}, {"Warning", model.Warning}, {"Info", model.Info}} {
-		fmt.Fprintf(&page, "\n## %s\n\n| Code | Meaning | Next step |\n|---|---|---|\n", section.title)
+		fmt.Fprintf(&page, "\n## %s\n", section.title)
 		for _, entry := range model.Catalogue() {
 			if entry.Severity == section.severity {
-				fmt.Fprintf(&page, "| `%s`%s | %s | %s |\n", entry.Code, map[bool]string{true: " (event)"}[entry.Event], entry.Meaning, entry.NextStep)
+				fmt.Fprintf(&page, "\n### %s\n\n*%s.* %s\n\nNext step: %s\n", entry.Code, entry.Kind(), entry.Meaning, entry.NextStep)
 			}
 		}
 	}

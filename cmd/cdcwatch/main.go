@@ -60,6 +60,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:          "cdcwatch",
 		Short:        "Watch which MySQL host each Debezium connector reads, and move it when no row can be lost",
+		Version:      version(),
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "/etc/cdcwatch/cdcwatch.yaml", "the config `file`")
@@ -69,6 +70,8 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(a.runCommand(), a.checkCommand(), a.statusCommand(), a.preflightCommand(), a.moveCommand(), a.ackCommand(), a.offsetsCommand())
+	root.AddCommand(a.doctorCommand(), a.explainCommand(), a.validateCommand(), versionCommand())
+	a.complete(root)
 	return root
 }
 

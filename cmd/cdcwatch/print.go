@@ -28,7 +28,10 @@ func plain(text string) string {
 }
 
 // page is text for people, built up and then written at once.
-type page struct{ strings.Builder }
+type page struct {
+	strings.Builder
+	colour bool
+}
 
 func (p *page) line(format string, args ...any) {
 	p.WriteString(plain(fmt.Sprintf(format, args...)) + "\n")
@@ -78,33 +81,68 @@ func printReport(out io.Writer, report model.Report, asJSON bool) error {
 	if asJSON {
 		return printJSON(out, report)
 	}
-	var p page
-	hosts := [][]string{{"CLUSTER", "HOST", "ROLE", "NAMES", "PROBLEM"}}
-	for _, cluster := range report.Clusters {
+	p := pageFor(out)
+	p.report(report)
+	return p.writeTo(out)
+}
+
+func (p *page) report(report model.Report) {
+	p.hosts(report.Clusters)
+	p.connectors(report.Connectors, report.Time)
+	p.holds(report.Holds)
+	p.findings(report.Findings)
+}
+
+// section is a table and a blank line, or nothing if there is only the heading.
+func (p *page) section(rows [][]string) {
+	if len(rows) > 1 {
+		p.table(rows)
+		p.line("")
+	}
+}
+
+func (p *page) hosts(clusters []model.ClusterReport) {
+	rows := [][]string{{"CLUSTER", "HOST", "ROLE", "NAMES", "PROBLEM"}}
+	for _, cluster := range clusters {
 		for _, h := range cluster.Hosts {
-			hosts = append(hosts, []string{cluster.Name, h.Address, string(h.Role), strings.Join(h.Names, ", "), h.Problem})
+			rows = append(rows, []string{cluster.Name, h.Address, string(h.Role), strings.Join(h.Names, ", "), h.Problem})
 		}
 	}
-	p.table(hosts)
-	p.line("")
-	connectors := [][]string{{"CONNECTOR", "CLUSTER", "STATE", "READS", "ROLE", "KNOWN BY", "LAG", "POLICY", "MODE", "MOVE"}}
-	for _, c := range report.Connectors {
+	p.section(rows)
+}
+
+func (p *page) connectors(connectors []model.ConnectorReport, now time.Time) {
+	rows := [][]string{{"CONNECTOR", "CLUSTER", "STATE", "READS", "ROLE", "KNOWN BY", "LAG", "POLICY", "MODE", "MOVE"}}
+	for _, c := range connectors {
 		role := ""
 		if c.Attached != nil {
 			role = string(c.AttachedRole)
 		}
-		connectors = append(connectors, []string{c.Name, c.Cluster, string(c.State), reads(c), role, c.Evidence, lag(c.Lag, report.Time), string(c.Policy), string(c.Mode), moveState(c)})
+		rows = append(rows, []string{c.Name, c.Cluster, string(c.State), reads(c), role, c.Evidence, lag(c.Lag, now), string(c.Policy), string(c.Mode), moveState(c)})
 	}
-	p.table(connectors)
-	p.line("")
-	if len(report.Findings) == 0 {
+	p.section(rows)
+	for _, c := range connectors {
+		if c.Restraint != nil && c.Restraint.Gate != model.GateHold {
+			p.marked(1, "VETO", "%s: %s", c.Name, c.Restraint.Evidence)
+		}
+	}
+}
+
+func (p *page) holds(holds model.Holds) {
+	for _, h := range holds {
+		p.marked(1, "HOLD", "%s", h)
+		p.line("  to end it: %s", h.Release())
+	}
+}
+
+func (p *page) findings(findings []model.Finding) {
+	if len(findings) == 0 {
 		p.line("No findings.")
 	}
-	for _, f := range report.Findings {
-		p.line("%s %s %s: %s", strings.ToUpper(string(f.Severity)), f.Code, f.Subject, f.Summary)
+	for _, f := range findings {
+		p.marked(f.Severity.Level(), strings.ToUpper(string(f.Severity)), "%s %s: %s", f.Code, f.Subject, f.Summary)
 		p.line("  next: %s", f.NextStep)
 	}
-	return p.writeTo(out)
 }
 
 func reads(c model.ConnectorReport) string {
@@ -131,8 +169,10 @@ func lag(l *model.Lag, now time.Time) string {
 	if l.Seconds != nil {
 		figures = append(figures, (time.Duration(*l.Seconds) * time.Second).String())
 	}
-	return fmt.Sprintf("%s (%s ago)", cmp.Or(strings.Join(figures, ", "), "unknown"), now.Sub(l.AsOf).Round(time.Second))
+	return fmt.Sprintf("%s (%s)", cmp.Or(strings.Join(figures, ", "), "unknown"), ago(l.AsOf, now))
 }
+
+func ago(then, now time.Time) string { return now.Sub(then).Round(time.Second).String() + " ago" }
 
 // moveState is the step of the move under way, or whether one would be safe.
 func moveState(c model.ConnectorReport) string {
@@ -140,10 +180,14 @@ func moveState(c model.ConnectorReport) string {
 	switch {
 	case c.Move == model.MoveHeld && blocked:
 		return "held: " + string(blocker.Gate)
+	case c.Move == model.MoveHeld && c.Restraint != nil:
+		return "held: " + string(c.Restraint.Gate)
 	case c.Move != "" || len(c.Gates) == 0 || c.State == model.Paused:
 		return c.Move
 	case blocked:
 		return fmt.Sprintf("%s: %s", blocker.Outcome, blocker.Gate)
+	case c.Restraint != nil:
+		return "safe, but for a " + string(c.Restraint.Gate)
 	}
 	return "safe"
 }
