@@ -36,7 +36,9 @@ type catalogReader struct {
 func capturesOf(connectors []model.ConnectorFacts) (scope string, captures []model.Capture) {
 	distinct := map[string]model.Capture{}
 	for i := range connectors {
-		distinct[connectors[i].CaptureKey] = connectors[i].Capture
+		if !connectors[i].ID.Foreign() {
+			distinct[connectors[i].CaptureKey] = connectors[i].Capture
+		}
 	}
 	return strings.Join(slices.Sorted(maps.Keys(distinct)), "\n"), slices.Collect(maps.Values(distinct))
 }

@@ -30,6 +30,7 @@ type cluster struct {
 	hosts    *hosts
 	lap      *lap
 	memory   rules.Memory
+	readers  []configs.Reader
 	catalogs catalogs
 	scanners slots
 	writes   map[model.HostID]model.Fact[model.Scan]
@@ -61,7 +62,7 @@ func newCluster(m *Monitor, settings configs.Cluster) *cluster {
 	}
 	h.trusted.Store(&[]string{})
 	return &cluster{
-		monitor: m, hosts: h, lap: m.newLap(settings.Name, stuck), catalogs: catalogs{h, map[model.HostID]*catalogReader{}}, scanners: make(slots, scanners),
+		monitor: m, hosts: h, readers: settings.Readers, lap: m.newLap(settings.Name, stuck), catalogs: catalogs{h, map[model.HostID]*catalogReader{}}, scanners: make(slots, scanners),
 		writes: map[model.HostID]model.Fact[model.Scan]{}, connectors: map[model.ConnectorID]*connectorState{}, answers: make(chan func(), 64), commands: make(chan pendingCommand),
 	}
 }
@@ -141,7 +142,7 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 	defer done()
 	facts.Holds = holds
 
-	d := rules.Decide(&c.memory, facts, policy, time.Now())
+	d := c.decide(facts, policy)
 
 	if !policy.OneLook && (d.Store || c.storeFault != nil || time.Since(c.saved) > saveEvery) {
 		c.save(&d)
@@ -150,7 +151,7 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 		c.monitor.log.Info(note.Message, "connector", note.Connector, "detail", note.Detail)
 	}
 	for _, request := range d.Requests {
-		if !request.Kind.Writes() || c.storeFault == nil && !policy.OneLook {
+		if !request.Kind.Acts() || c.storeFault == nil && !policy.OneLook {
 			c.execute(ctx, request)
 		}
 	}
@@ -173,6 +174,19 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 		close(command.done)
 	}
 	c.pending = nil
+}
+
+// decide has every free turn for that moment. A loop that finds none asks again at its next look.
+func (c *cluster) decide(facts model.Facts, policy model.ClusterPolicy) rules.Decision {
+	facts.Turns = map[string]int{}
+	for _, connect := range c.monitor.connects {
+		facts.Turns[connect.settings.Name] = connect.turns.lend(c)
+	}
+	d := rules.Decide(&c.memory, facts, policy, time.Now())
+	for _, connect := range c.monitor.connects {
+		connect.turns.keep(c, d.Turns[connect.settings.Name])
+	}
+	return d
 }
 
 func (c *cluster) save(d *rules.Decision) {

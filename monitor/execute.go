@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
 	"cdcwatch/mysql/binlog"
 )
@@ -17,9 +18,11 @@ const (
 
 // connectorState is what the loop has read about one connector.
 type connectorState struct {
-	entry *entry
-	facts model.ConnectorFacts
-	busy  map[model.RequestKind]bool
+	// It has either an entry or, as another binlog reader, its settings.
+	entry  *entry
+	reader *configs.Reader
+	facts  model.ConnectorFacts
+	busy   map[model.RequestKind]bool
 }
 
 // offerStatus takes a status only if it was asked for after the last one arrived. Of two that
@@ -38,18 +41,25 @@ func (c *cluster) gatherConnectors() (connectors []model.ConnectorFacts, unliste
 			unlisted[connect.settings.Name] = true
 		}
 		for _, e := range l.byCluster[c.hosts.policy.Name] {
-			if c.connectors[e.ID] == nil {
-				c.connectors[e.ID] = &connectorState{busy: map[model.RequestKind]bool{}}
-			}
-			s := c.connectors[e.ID]
+			s := c.stateOf(e.ID)
 			s.entry, s.facts.Connector, s.facts.Policy, s.facts.Listed, listed[e.ID] = e, e.Connector, e.policy, l.answered, true
 			s.offerStatus(model.Fact[model.Status]{Value: e.status, At: l.asked, Took: l.took, Fault: l.fault})
 			s.facts.Delivery = connect.watch.delivery(e.ID)
 			connectors = append(connectors, s.facts)
 		}
 	}
-	maps.DeleteFunc(c.connectors, func(id model.ConnectorID, s *connectorState) bool { return !listed[id] && len(s.busy) == 0 })
-	return connectors, unlisted
+	maps.DeleteFunc(c.connectors, func(id model.ConnectorID, s *connectorState) bool {
+		return !listed[id] && !id.Foreign() && len(s.busy) == 0
+	})
+	return append(connectors, c.gatherReaders()...), unlisted
+}
+
+func (c *cluster) stateOf(id model.ConnectorID) *connectorState {
+	if c.connectors[id] == nil {
+		c.connectors[id] = &connectorState{busy: map[model.RequestKind]bool{}}
+		c.connectors[id].facts.ID = id
+	}
+	return c.connectors[id]
 }
 
 // execute runs a request beside the loop, unless the same one is still under way.
@@ -61,11 +71,22 @@ func (c *cluster) execute(ctx context.Context, request model.Request) {
 	s.busy[request.Kind], s.facts.Writing = true, s.facts.Writing || request.Kind.Writes()
 	call := call{entry: s.entry, hosts: c.hosts, scanners: c.scanners, worker: s.facts.Status.Value.Worker, history: s.facts.History.Value}
 	_, call.name = request.Connector.Split()
+	run, reader, acts := call.run, s.reader, int32(0)
+	if request.Hook.Event != "" {
+		run = func(ctx context.Context, request model.Request) func(*connectorState) {
+			return c.monitor.runProgram(ctx, request.Hook, reader)
+		}
+	}
+	if request.Kind.Acts() {
+		acts = 1
+	}
+	c.monitor.writing.Add(acts)
 	c.beside(ctx, func() func() {
-		record := call.run(ctx, request)
+		record := run(ctx, request)
 		return func() {
 			record(s)
 			delete(s.busy, request.Kind)
+			c.monitor.writing.Add(-acts)
 		}
 	})
 }

@@ -43,6 +43,7 @@ type connectCluster struct {
 	kafka    broker.Access
 	watch    *kafkaWatch
 	lap      *lap
+	turns    turns
 
 	offsetReaders, topicReaders slots
 	// edited asks for a listing at once.
@@ -95,6 +96,7 @@ func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, e
 		return nil, fmt.Errorf("connect %s: kafka: %w", settings.Name, err)
 	}
 	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, offsetReaders: make(slots, readers), topicReaders: make(slots, readers), edited: make(chan struct{}, 1)}
+	c.turns.free, c.turns.taken = *settings.MaxMoves, map[*cluster]int{}
 	// A listing waits for each worker in turn.
 	c.watch, c.lap = newKafkaWatch(c), m.newLap(settings.Name, time.Duration(1+len(settings.URLs))*time.Minute)
 	c.listing.Store(&listing{})

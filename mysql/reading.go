@@ -54,7 +54,9 @@ func (s *session) read(ctx context.Context, users []string) (model.Server, error
 	}
 	for _, r := range answers.at(3) {
 		if command := r.text("COMMAND"); strings.HasPrefix(command, "Binlog Dump") {
-			server.Threads = append(server.Threads, model.Thread{ID: r.number("ID"), User: r.text("USER"), Age: r.seconds("TIME"), Sending: !strings.Contains(r.text("STATE"), "has sent all")})
+			server.Threads = append(server.Threads, model.Thread{
+				ID: r.number("ID"), User: r.text("USER"), Age: r.seconds("TIME"), Sending: !strings.Contains(r.text("STATE"), "has sent all"), ByGTID: command == "Binlog Dump GTID",
+			})
 		} else if command != "Killed" {
 			server.Sessions = append(server.Sessions, model.Session{ID: r.number("ID"), User: r.text("USER"), Active: command != "Sleep", Idle: r.seconds("TIME")})
 		}

@@ -28,7 +28,7 @@ func (a *app) ackCommand() *cobra.Command {
 				} else if len(open) == 0 {
 					return fmt.Errorf("%q has no finding that needs an ack, and neither has anything else", args[0])
 				}
-				if err := daemon.Command(cmd.Context(), model.Command{Kind: model.CommandAck, Name: args[0]}); err != nil {
+				if err := daemon.Command(cmd.Context(), model.Command{Kind: model.CommandAck, By: operator(), Name: args[0]}); err != nil {
 					return err
 				}
 				var p page

@@ -27,6 +27,8 @@ func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command
 		defer m.Close()
 		m.Suppose(command)
 		look, alone = func(ctx context.Context) (model.Report, error) { return m.Look(ctx), ctx.Err() }, true
+	} else if _, err := awaitListed(ctx, daemon, command.Name); err != nil {
+		return err
 	} else if err := daemon.Command(ctx, command); err != nil {
 		return err
 	}

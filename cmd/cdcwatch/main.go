@@ -72,6 +72,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(a.runCommand(), a.checkCommand(), a.statusCommand(), a.preflightCommand(), a.moveCommand(), a.ackCommand(), a.offsetsCommand())
 	root.AddCommand(a.doctorCommand(), a.explainCommand(), a.validateCommand(), versionCommand())
 	a.complete(root)
+	root.AddCommand(a.holdCommand(), a.releaseCommand(), a.historyCommand(), a.mhaHookCommand())
 	return root
 }
 

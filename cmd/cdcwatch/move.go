@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,8 +17,8 @@ import (
 )
 
 func (a *app) moveCommand() *cobra.Command {
-	var dryRun, repair bool
-	var waived []string
+	var dryRun bool
+	command := model.Command{Kind: model.CommandMove}
 	cmd := &cobra.Command{
 		Use:   "move CONNECTOR",
 		Short: "Move one connector to where its name leads now, through the gates, in any mode",
@@ -25,35 +26,44 @@ func (a *app) moveCommand() *cobra.Command {
 			"Exit status: 0 moved, 1 not moved, 3 could not ask. With --dry-run: 0 safe, 1 not yet, 2 unsafe.",
 		Args: oneArgument("connector"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			waive, err := parseGates(waived)
-			if err != nil {
-				return err
-			}
-			command := model.Command{Kind: model.CommandMove, Name: args[0], Repair: repair, Waive: waive}
-			if dryRun {
+			if command.Name = args[0]; dryRun {
 				return a.rehearse(cmd.Context(), cmd.OutOrStdout(), command)
 			}
 			return a.control(cmd.Context(), func(daemon *web.Client) error { return move(cmd.Context(), cmd.OutOrStdout(), daemon, command) })
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only ask the gates")
-	moveFlags(cmd, &repair, &waived)
+	moveFlags(cmd, &command)
 	return cmd
 }
 
-func moveFlags(cmd *cobra.Command, repair *bool, waived *[]string) {
-	cmd.Flags().BoolVar(repair, "repair", false, "also rebuild its schema history, which gives its config a new history topic")
-	cmd.Flags().StringSliceVar(waived, "waive", nil, "pass over this `gate` for this move, at the risk that it names")
+// moveFlags has the flags of any move fill the command in.
+func moveFlags(cmd *cobra.Command, command *model.Command) {
+	command.By = operator()
+	cmd.Flags().BoolVar(&command.Repair, "repair", false, "also rebuild its schema history, which gives its config a new history topic")
+	waived := cmd.Flags().StringSlice("waive", nil, "pass over this `gate` for this move, at the risk that it names")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		command.Waive = make([]model.Gate, len(*waived))
+		for i, name := range *waived {
+			if err := command.Waive[i].UnmarshalText([]byte(name)); err != nil {
+				return fmt.Errorf("--waive: %w", err)
+			}
+		}
+		return nil
+	}
 }
 
-func parseGates(names []string) ([]model.Gate, error) {
-	gates := make([]model.Gate, len(names))
-	for i, name := range names {
-		if err := gates[i].UnmarshalText([]byte(name)); err != nil {
-			return nil, fmt.Errorf("--waive: %w", err)
+// awaitListed allows for the second or two that the daemon takes to list a connector that has just been created.
+// An order for one that is not listed would run later, unseen.
+func awaitListed(ctx context.Context, daemon *web.Client, name string) (unlisted, err error) {
+	_, err = patiently(func() (int, error) {
+		report, err := daemon.Report(ctx)
+		if _, unlisted = findConnector(report, name); unlisted != nil {
+			return 1, err
 		}
-	}
-	return gates, nil
+		return 0, err
+	})
+	return unlisted, err
 }
 
 func findConnector(report model.Report, name string) (model.ConnectorReport, error) {
@@ -66,13 +76,8 @@ func findConnector(report model.Report, name string) (model.ConnectorReport, err
 
 // move gives the order and follows it until it ends, or until a gate holds the connector stopped.
 func move(ctx context.Context, out io.Writer, daemon *web.Client, command model.Command) error {
-	// An order for a connector that is not listed would run later, unseen.
-	report, err := daemon.Report(ctx)
-	if err == nil {
-		_, err = findConnector(report, command.Name)
-	}
-	if err != nil {
-		return err
+	if unlisted, err := awaitListed(ctx, daemon, command.Name); cmp.Or(err, unlisted) != nil {
+		return cmp.Or(err, unlisted)
 	}
 	began, shown := time.Now(), map[string]bool{}
 	if err := daemon.Command(ctx, command); err != nil {
@@ -99,7 +104,7 @@ func move(ctx context.Context, out io.Writer, daemon *web.Client, command model.
 			return errors.Join(say(out, "%s: %s", c.Name, last.Summary), exitWith(1))
 		}
 		stuck := slices.IndexFunc(report.Findings, func(f model.Finding) bool { return f.Code == model.LeftStopped && f.Subject == c.Name })
-		if stuck >= 0 && c.Move == model.MoveHeld && verdictCode(c.Gates) == 2 && time.Since(began) > 3*time.Second {
+		if stuck >= 0 && c.Move == model.MoveHeld && (verdictCode(c.Gates) == 2 || c.Restraint != nil) && time.Since(began) > 3*time.Second {
 			return errors.Join(say(out, "%s: %s. %s", c.Name, report.Findings[stuck].Summary, report.Findings[stuck].NextStep), exitWith(1))
 		}
 		step := c.Move

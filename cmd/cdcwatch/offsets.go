@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,8 +36,7 @@ func (a *app) offsetsCommand() *cobra.Command {
 			})
 		}}
 	}
-	var waived []string
-	var repair bool
+	command := model.Command{Kind: model.CommandRestore}
 	restore := &cobra.Command{
 		Use:   "restore CONNECTOR",
 		Short: "Stop a connector, give it the offset that was kept, and resume it, through the gates",
@@ -46,16 +44,13 @@ func (a *app) offsetsCommand() *cobra.Command {
 			"Exit status: 0 restored, 1 not restored, 3 could not ask.",
 		Args: oneArgument("connector"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			waive, err := parseGates(waived)
-			if err != nil {
-				return err
-			}
+			command.Name = args[0]
 			return a.control(cmd.Context(), func(daemon *web.Client) error {
-				return restoreOffset(cmd.Context(), cmd.OutOrStdout(), daemon, model.Command{Kind: model.CommandRestore, Name: args[0], Repair: repair, Waive: waive})
+				return restoreOffset(cmd.Context(), cmd.OutOrStdout(), daemon, command)
 			})
 		},
 	}
-	moveFlags(restore, &repair, &waived)
+	moveFlags(restore, &command)
 	cmd.AddCommand(list("show", "List the kept offsets", showOffsets), list("export", "Print the kept offsets and configs as JSON, without secrets", exportOffsets), restore)
 	return cmd
 }
@@ -130,17 +125,10 @@ func restoreOffset(ctx context.Context, out io.Writer, daemon *web.Client, comma
 	case !kept[0].Offset.Exists():
 		return fmt.Errorf("no offset of %q has been kept", command.Name)
 	}
-	// A connector that has just been created is listed within a second or two.
-	missing := fmt.Errorf("%q is not in Connect: first create it, stopped, from what cdcwatch offsets export prints", command.Name)
-	code, err := patiently(func() (int, error) {
-		report, err := daemon.Report(ctx)
-		if _, unlisted := findConnector(report, command.Name); unlisted != nil {
-			return 1, err
-		}
-		return 0, err
-	})
-	if err != nil || code != 0 {
-		return cmp.Or(err, missing)
+	if unlisted, err := awaitListed(ctx, daemon, command.Name); err != nil {
+		return err
+	} else if unlisted != nil {
+		return fmt.Errorf("%q is not in Connect: first create it, stopped, from what cdcwatch offsets export prints", command.Name)
 	}
 	if err := say(out, "%s: going back to %s, of %s", command.Name, kept[0].Offset, kept[0].ReadAt.UTC().Format(time.RFC3339)); err != nil {
 		return err

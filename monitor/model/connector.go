@@ -159,6 +159,9 @@ const (
 	Failed  State = "FAILED"
 )
 
+// External stands in for the state of another binlog reader, which nobody reports.
+const External State = "EXTERNAL"
+
 // Worker names a worker of a Connect cluster.
 type Worker struct{ Connect, ID string }
 

@@ -63,6 +63,8 @@ type Facts struct {
 	Unlisted map[string]bool
 	Commands []Command
 	Holds    Holds
+	// Turns says how many of each Connect cluster's connectors may be on the move here. One that is absent has no limit.
+	Turns map[string]int
 	// Supposed is the move that a dry run asks about.
 	Supposed *Command
 	// StoreFault is why memory cannot be saved. A step that cannot be stored is not taken.
@@ -94,4 +96,6 @@ type ConnectorFacts struct {
 	Writing bool
 	// Reply is the outcome of the last such request.
 	Reply Fact[struct{}]
+	// Hook is the outcome of the last hook.
+	Hook Fact[HookEvent]
 }

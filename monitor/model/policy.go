@@ -98,7 +98,9 @@ type ConnectorPolicy struct {
 	Attach Attach
 	// Managed is set when something else owns the connector's state and would undo a stop.
 	Managed bool
-	Waive   []Gate
+	// WatchOnly is set for another binlog reader that has no restart command.
+	WatchOnly bool
+	Waive     []Gate
 	// NameCache is how long its workers keep a name.
 	NameCache time.Duration
 }

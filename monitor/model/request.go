@@ -25,6 +25,12 @@ const (
 	EditConfig  RequestKind = "edit_config"
 )
 
+// RunHook too is sent only after memory has been stored.
+const RunHook RequestKind = "run_hook"
+
+// Acts reports whether the request does more than read.
+func (k RequestKind) Acts() bool { return k.Writes() || k == RunHook }
+
 // Writes reports whether the request changes a connector.
 func (k RequestKind) Writes() bool {
 	return k == Stop || k == WriteOffset || k == Resume || k == RestartTask || k == EditConfig
@@ -42,6 +48,8 @@ type Request struct {
 	Scans []ScanQuery
 	// Settings are what EditConfig sets. ReadHistory reads their topic.
 	Settings HistorySettings
+	// Hook is the input of RunHook, and of RestartTask for another binlog reader.
+	Hook HookCall
 }
 
 // Request makes a read on the connector's behalf.

@@ -120,6 +120,8 @@ type Thread struct {
 	Age time.Duration
 	// Sending is set while the server has more for it.
 	Sending bool
+	// ByGTID is set when the client asked by GTID. MariaDB does not tell.
+	ByGTID bool
 	// ClientID is the client's server id, where the error log tells it.
 	ClientID uint32
 	// Heartbeat is the period that the client asked for, where it can be read.

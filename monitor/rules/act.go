@@ -24,11 +24,12 @@ const (
 // act begins a move if one is needed and allowed, and takes the one under way further.
 func (c *connector) act() {
 	c.raise(c.pastLoss()...)
+	c.hearHooks()
 	needed := c.need() != "" || c.Order != nil
 	c.view.Track(&c.needSince, c.Move == nil && needed)
 	c.view.Track(&c.wellSince, c.Move == nil && c.stream == model.StreamAttached && !needed)
 	if !c.wellSince.IsZero() {
-		c.Pace.Yielded, c.lastNote = "", ""
+		c.Pace.Yielded, c.lastNote, c.Hooks.veto = "", "", ""
 		if c.view.Lasted(c.wellSince, cured) {
 			c.Pace.Tried = ""
 		}
@@ -40,6 +41,15 @@ func (c *connector) act() {
 	if c.Move != nil {
 		c.advance()
 	}
+	if !c.bystander() {
+		c.runHooks()
+	}
+	c.settleTurn()
+}
+
+// bystander reports that this process runs only for an operator's command about something else.
+func (c *connector) bystander() bool {
+	return c.facts.OrdersOnly && !c.commanded
 }
 
 // need says why the connector should be moved, or is empty.
@@ -48,6 +58,8 @@ func (c *connector) need() string {
 	switch {
 	case !c.Status.Known() || status.Idle():
 		return ""
+	case c.ID.Foreign():
+		return c.foreignNeed()
 	case status.Failed():
 		return "its task had failed"
 	case !status.Running() || c.outage() != "":
@@ -127,9 +139,16 @@ func (c *connector) plan() {
 		c.block(refusal, "Find out why, then run: "+model.CommandFor(model.CommandMove, c.Name), 0)
 	case gc.Plain() && c.Rewind != nil && !c.detached() && !c.Status.Value.Failed() && !c.everyHost(c.placement.Improves):
 		c.block("a task restart cannot take the offset back", "Stop it where its state is managed, and set its offset to "+c.Rewind.GTIDs.String()+".", 0)
-	case c.mayAct() && !c.view.Now.Before(c.Pace.NotBefore) && c.readyToBegin(gc):
-		c.Pace.Spend(c.view.Now, c.failure())
-		c.begin(gc, reason)
+	case c.mayAct() && !c.view.Now.Before(c.Pace.NotBefore):
+		switch admitted, restraint := c.admit(reason, nil, false); {
+		case admitted && c.readyToBegin(gc):
+			c.Pace.Spend(c.view.Now, c.failure())
+			c.begin(gc, reason)
+		case restraint != nil && restraint.Gate == model.GateHold:
+			c.raise(c.blocked(restraint.Evidence, restraint.NextStep).As(model.Info))
+		case restraint != nil:
+			c.raise(c.blocked(restraint.Evidence, restraint.NextStep))
+		}
 	}
 }
 
@@ -148,6 +167,9 @@ func (c *connector) readyToBegin(gc gate.Case) bool {
 	// What caused the need may have hit Connect too, so an answer from before it does not count.
 	stale := func(at, arrived time.Time) bool { return at.Before(c.needSince) || c.view.Now.Sub(arrived) > justRead }
 	ready := gc.Fresh() && !c.Writing && (!gc.Plain() || !c.yields())
+	if c.ID.Foreign() {
+		return ready
+	}
 	if worker := c.Status.Value.Worker; worker != "" && worker == c.WorkerSeen && stale(c.Worker.At, c.Worker.Arrived()) {
 		c.request(model.ProbeWorker)
 		ready = false
@@ -177,9 +199,13 @@ func (c *connector) noteOnce(message, detail, key string) {
 	}
 }
 
+func (c *connector) blocked(why, nextStep string) model.Finding {
+	return model.RestartBlocked.About(c.Name, "it needs a move, but %s", why).Then(nextStep)
+}
+
 func (c *connector) block(why, nextStep string, patience time.Duration) {
 	if c.Policy.Mode.Heals() {
-		c.raise(model.RestartBlocked.About(c.Name, "it needs a move, but %s", why).Then(nextStep).After(patience))
+		c.raise(c.blocked(why, nextStep).After(patience))
 	} else if blocker, blocked := c.verdicts.Blocker(); !blocked || blocker.Outcome == model.Refuse {
 		c.noteOnce("would not move the connector in heal mode", why, "block "+string(blocker.Gate))
 	}
@@ -187,11 +213,12 @@ func (c *connector) block(why, nextStep string, patience time.Duration) {
 
 // fence stops a connector that would lose rows by itself. It is a race, so neither budget nor pace applies.
 func (c *connector) fence(gc gate.Case, verdict model.Verdict) bool {
-	if !c.mayAct() || gc.Plain() || c.Pace.Yielded != "" {
+	if !c.mayAct() || !c.mayFence() || gc.Plain() || c.Pace.Yielded != "" {
 		c.raise(model.RowsAtRisk.About(c.Name, "left alone it may lose rows: %s", verdict).
 			Then(strings.TrimSpace(fmt.Sprintf("Run `%s` now. If that is refused, stop the connector through Connect until it is not. %s", model.CommandFor(model.CommandMove, c.Name), verdict.NextStep))))
 		return false
 	}
+	c.verdicts = model.Verdicts{verdict}
 	c.begin(gc, "it might have lost rows by itself")
 	c.Move.Fence = true
 	c.announce(model.Fenced.About(c.Name, "cdcwatch is stopping it, because left alone it may lose rows: %s", verdict))
@@ -200,8 +227,17 @@ func (c *connector) fence(gc gate.Case, verdict model.Verdict) bool {
 
 func (c *connector) begin(gc gate.Case, reason string) {
 	c.Move, c.Abandoned, c.Store = move.Begin(gc, reason, c.Rewind), "", true
+	c.Move.From = topology.Addresses(c.sources())
+	action := model.Record{Code: "move_began", Gates: c.verdicts, Summary: fmt.Sprintf("moving it to where %s leads (%s), because %s", c.Dials, topology.List(c.placement.Lead.Hosts), reason)}
+	if c.answer.Host != nil {
+		action.Summary += fmt.Sprintf("; it reads %s, known by %s", c.answer.Host, c.answer.How)
+	}
+	if c.Order != nil {
+		action.By, c.Move.Asked = c.Order.By, true
+	}
 	if c.Order = nil; gc.Restoring {
 		c.Move.RestoreFrom(gc.Offset.Value)
 	}
-	c.note("moving the connector", fmt.Sprintf("to where %s leads, because %s", c.Dials, reason))
+	action.OffsetBefore = shown(c.Offset.Value)
+	c.record(action)
 }

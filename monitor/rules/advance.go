@@ -9,6 +9,7 @@ import (
 
 	"cdcwatch/monitor/model"
 	"cdcwatch/monitor/rules/move"
+	"cdcwatch/monitor/rules/topology"
 )
 
 // advance takes the move under way as far as this look allows, and tells of it.
@@ -16,20 +17,24 @@ func (c *connector) advance() {
 	m, step, readAt := c.Move, c.Move.Step, c.Move.ReadAt
 	c.moved = true
 	turn := m.Next(move.Look{
-		Case: c.gateCase(), Answer: c.answer, Yield: c.yields(), Unstored: c.facts.StoreFault != nil,
+		Case: c.gateCase(), Answer: c.answer, Yield: c.yields(), Unstored: c.facts.StoreFault != nil || c.bystander(),
+		Admit:    func() (bool, *model.Verdict) { return c.admit(m.Reason, m.Waive, m.Asked) },
 		Starting: c.stream == model.StreamStarting || m.Repair != nil && c.stream == model.StreamSnapshot, Reshaped: c.reshapedSince(m.Started),
 	})
-	c.Requests, c.scans = append(c.Requests, turn.Requests...), append(c.scans, turn.Scans...)
+	if c.scans = append(c.scans, turn.Scans...); turn.Verdicts != nil {
+		c.verdicts = turn.Verdicts
+	}
 	for _, request := range turn.Requests {
-		c.Store = c.Store || request.Kind.Writes()
-		c.noteRequest(request)
+		if request.Kind.Writes() {
+			c.noteWrite(&request)
+		} else if c.ID.Foreign() {
+			continue // nobody can be asked about it
+		}
+		c.Requests = append(c.Requests, request)
 	}
 	c.tellOfRepair(turn)
 	if !m.ReadAt.IsZero() {
 		c.notePhantoms(model.Fact[model.Offset]{Value: m.Original, At: m.ReadAt})
-	}
-	if turn.Verdicts != nil {
-		c.verdicts = turn.Verdicts
 	}
 	if m.Step != step {
 		c.note("the move went on", string(m.Step))
@@ -54,7 +59,7 @@ func (c *connector) advance() {
 		c.finish(*turn.End)
 		return
 	}
-	c.Hurry, c.Moving = c.Hurry || m.Hurried(c.view.Now), c.Moving || m.Held == nil || m.Hurried(c.view.Now)
+	c.Hurry, c.Moving = c.Hurry || m.Hurried(c.view.Now), c.Moving || m.MayFinish(c.view.Now) && !c.bystander()
 	if m.Stopped() {
 		c.Stopped[c.ID] = true
 		c.reportStopped()
@@ -63,13 +68,25 @@ func (c *connector) advance() {
 	}
 }
 
-func (c *connector) noteRequest(request model.Request) {
-	switch m := c.Move; request.Kind {
+// shown is an offset for the history, which leaves out one that is not known.
+func shown(offset model.Offset) string {
+	if !offset.Exists() {
+		return ""
+	}
+	return offset.String()
+}
+
+// noteWrite remembers a request that changes the connector. The record has memory stored before it is sent.
+func (c *connector) noteWrite(request *model.Request) {
+	m, action := c.Move, model.Record{Code: string(request.Kind)}
+	switch request.Kind {
+	case model.Stop:
+		action.Summary = "stopping it"
 	case model.WriteOffset:
 		if c.Anchorage.Written = request.Offset; c.Keep.Fate == "" {
 			c.Keep.Offset, c.Keep.ReadAt = request.Offset, c.view.Now
 		}
-		c.note("writing the safe offset", fmt.Sprintf("%s, in place of %s", request.Offset, m.Original))
+		action.Summary, action.OffsetBefore, action.OffsetAfter = "writing the safe offset", shown(m.Original), shown(request.Offset)
 	case model.EditConfig:
 		var changes []string
 		before := c.Settings.Keys(c.HistoryKey)
@@ -79,12 +96,19 @@ func (c *connector) noteRequest(request model.Request) {
 			}
 		}
 		slices.Sort(changes)
-		c.note("editing the config", strings.Join(changes, ", "))
+		action.Summary = "editing its config: " + strings.Join(changes, ", ")
 	case model.Resume:
 		if len(m.Landing) > 0 {
 			c.Anchorage.sentTo(m.Target, m.Landing[0], c.view.Now)
 		}
+		action.Summary, action.Gates = "resuming it on "+topology.List(c.placement.Lead.Hosts), c.verdicts
+		action.OffsetBefore, action.OffsetAfter = shown(m.Original), shown(m.Target)
+	case model.RestartTask:
+		if action.Summary = "restarting its task"; c.ID.Foreign() {
+			action.Summary, request.Hook = "running its restart command", *c.hookCall(model.RestartReader, m.Reason)
+		}
 	}
+	c.record(action)
 }
 
 func (c *connector) reshapedSince(started time.Time) bool {
@@ -114,7 +138,10 @@ func (c *connector) reportStopped() {
 			c.block(held.String(), held.NextStep, 0)
 		}
 		c.raise(finding)
-	case c.view.Lasted(m.Entered, 3*waitPatience):
+	case c.queued && c.view.Lasted(m.Began, queuePatience):
+		c.raise(model.LeftStopped.About(c.Name, "cdcwatch stopped it, and its move waits for its turn: %s has as many under way as max_moves allows", c.connect()).
+			Then("See what holds the other moves up. To let this one go ahead, run: " + model.CommandFor(model.CommandMove, c.Name)))
+	case c.view.Lasted(model.Later(m.Entered, m.Waited), 3*waitPatience):
 		why := "Connect has not done it"
 		for _, fault := range []*model.Fault{c.Status.Fault, c.Offset.Fault, m.Call.Fault, c.facts.StoreFault} {
 			if fault != nil {
@@ -144,6 +171,11 @@ func (c *connector) finish(end move.End) {
 	if end.LeftStopped {
 		c.Abandoned, c.AbandonedAt = end.Summary, c.view.Now
 	}
+	c.record(model.Record{Code: "move_ended", Summary: fmt.Sprintf("%s: %s", end.Outcome, end.Summary), OffsetBefore: shown(m.Original), OffsetAfter: shown(m.Target)})
+	call := c.hookCall(model.AfterMove, m.Reason)
+	call.From, call.Outcome, call.Summary = append([]string{}, m.From...), string(end.Outcome), end.Summary
+	call.OffsetBefore, call.OffsetAfter = shown(m.Original), shown(m.Target)
+	c.oweAfter(call)
 	switch {
 	case end.Outcome == move.Arrived:
 		c.announce(model.Restarted.About(c.Name, "cdcwatch moved it, because %s; %s", m.Reason, end.Summary))

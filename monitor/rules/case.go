@@ -16,7 +16,7 @@ func (c *connector) caseFor(asked *order) gate.Case {
 	status := c.Status.Value
 	gc := gate.Case{
 		View: c.view, Connector: c.ConnectorFacts, Placement: c.placement, Sources: c.sources(),
-		Sound: !c.answer.Detached(), Streamed: c.Streamed, Offset: c.Offset, Outage: c.outage(), OffsetLost: c.Keep.Lost,
+		Sound: !c.answer.Detached(), Streamed: c.Streamed, ByGTID: c.ByGTID, Offset: c.Offset, Outage: c.outage(), OffsetLost: c.Keep.Lost,
 		StreamingSince: c.answer.Since, Errant: c.memory.Errant, Anchor: c.Anchorage.Anchor, Arrival: c.Anchorage.Arrival,
 		Shapes: c.tables, Comparisons: c.comparisons, Unlogged: c.Unlogged,
 		// A task commits its last offset as it ends.
@@ -33,7 +33,7 @@ func (c *connector) caseFor(asked *order) gate.Case {
 	ordered := false
 	switch {
 	case asked != nil && asked.Repair:
-		gc.Rebuild, ordered = orderedRepair, true
+		gc.Rebuild, ordered = operatorAsked, true
 	case c.Move != nil:
 		gc.Rebuild, gc.Exhausted, ordered = c.Move.Rebuild, c.Move.Exhausted, c.Move.Ordered
 	case status.Failed() && status.BadHistory && c.Policy.Mode == model.Repair && !gc.Plain():
@@ -53,5 +53,5 @@ func (c *connector) caseFor(asked *order) gate.Case {
 }
 
 func (c *connector) hasHistory() bool {
-	return gate.Case{Streamed: c.Streamed, Offset: c.Offset}.HasHistory()
+	return !c.ID.Foreign() && gate.Case{Streamed: c.Streamed, Offset: c.Offset}.HasHistory()
 }

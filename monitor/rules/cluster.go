@@ -45,7 +45,7 @@ func (l *look) warnCluster() {
 func (c *connector) shapeGrantMissing() (*topology.Host, string) {
 	for _, h := range c.view.All {
 		switch catalog, hidden := c.tables.Catalog(h), c.comparisons[h.ID].Hidden; {
-		case !h.Reachable() || !catalog.Known() || slices.Contains(c.Policy.Waive, model.GateShape):
+		case c.ID.Foreign() || !h.Reachable() || !catalog.Known() || slices.Contains(c.Policy.Waive, model.GateShape):
 		case hidden != nil:
 			return h, "see the columns of " + hidden.String() + ", so it cannot notice an unlogged ALTER, nor prove a move safe"
 		case !catalog.Value.Grants.Binlog:
@@ -57,7 +57,8 @@ func (c *connector) shapeGrantMissing() (*topology.Host, string) {
 
 // tablesUnread reports whether the first look at some host's tables, or at some history, is still to come.
 func (l *look) tablesUnread() bool {
-	return len(l.connectors) > 0 && slices.ContainsFunc(l.view.All, func(h *topology.Host) bool { return h.Reachable() && l.tables.Catalog(h).At.IsZero() }) ||
+	return slices.ContainsFunc(l.connectors, func(c *connector) bool { return !c.ID.Foreign() }) &&
+		slices.ContainsFunc(l.view.All, func(h *topology.Host) bool { return h.Reachable() && l.tables.Catalog(h).At.IsZero() }) ||
 		slices.ContainsFunc(l.connectors, func(c *connector) bool { return c.hasHistory() && c.History.At.IsZero() })
 }
 

@@ -47,6 +47,12 @@ func (c *connector) note(message, detail string) {
 	c.Notes = append(c.Notes, Note{Message: message, Connector: c.Name, Detail: detail})
 }
 
+// record adds an action to the history.
+func (c *connector) record(action model.Record) {
+	action.Time, action.Status, action.Subject, action.Cluster = c.view.Now, model.Action, c.Name, c.view.Policy.Name
+	c.Actions = append(c.Actions, action)
+}
+
 func (c *connector) request(kind model.RequestKind) {
 	c.Requests = append(c.Requests, c.Request(kind))
 }
@@ -86,9 +92,11 @@ func (c *connector) report(rehearsal *model.Rehearsal) model.ConnectorReport {
 		ID: c.ID, Name: c.Name, Cluster: c.view.Policy.Name, AttachedRole: model.RoleUnknown,
 		State: "UNKNOWN", Stream: c.stream, Dials: c.Dials, Landing: topology.Addresses(c.placement.Lead.Hosts),
 		Policy: c.placement.Policy, Mode: c.Policy.Mode, Gates: c.verdicts, LastMove: c.LastMove, Lag: c.lag, DryRun: rehearsal,
-		Candidates: topology.Addresses(c.answer.Candidates),
+		Candidates: topology.Addresses(c.answer.Candidates), Restraint: c.restraint(nil),
 	}
-	if c.Status.Known() {
+	if c.ID.Foreign() {
+		report.State = model.External
+	} else if c.Status.Known() {
 		report.State = c.Status.Value.Summary()
 	}
 	if host := c.answer.Host; host != nil {
@@ -97,7 +105,9 @@ func (c *connector) report(rehearsal *model.Rehearsal) model.ConnectorReport {
 	if c.Offset.Known() {
 		report.Offset = c.Offset.Value.String()
 	}
-	if c.Move != nil {
+	if c.queued {
+		report.Move = model.MoveQueued
+	} else if c.Move != nil {
 		if report.Move = string(c.Move.Step); c.Move.Held != nil {
 			report.Move = model.MoveHeld
 		}

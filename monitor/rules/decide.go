@@ -42,6 +42,8 @@ type Decision struct {
 	Actions    []model.Record
 	// Stopped holds the connectors that a move has stopped, or is stopping.
 	Stopped map[model.ConnectorID]bool
+	// Turns counts the connectors of each Connect cluster that are on the move.
+	Turns map[string]int
 	// Subjects holds every connector that takes commands, by name. A deleted one may still need an ack.
 	Subjects map[string]model.ConnectorID
 	// Requests that write may be sent only once memory is stored.
@@ -85,6 +87,7 @@ type look struct {
 	asked    map[model.Worker]bool
 	byUser   map[string][]*connector
 	sessions map[account][]model.Session
+	turns    map[string]*turns
 	findings []model.Finding
 	events   []model.Finding
 }
@@ -99,10 +102,12 @@ type account struct {
 func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now time.Time) Decision {
 	view := topology.Observe(&memory.Topology, facts, policy, now)
 	l := &look{memory: memory, facts: facts, view: view, asked: map[model.Worker]bool{}, findings: view.Findings, events: view.Events}
-	l.Stopped, l.Unstored, memory.Dropped = map[model.ConnectorID]bool{}, facts.StoreFault != nil, false
+	l.Stopped, l.Turns, memory.Dropped = map[model.ConnectorID]bool{}, map[string]int{}, false
+	l.Unstored, l.Hurry = facts.StoreFault != nil, view.Expectant()
 	l.tables = schema.Observe(&memory.Schema, view, facts.Catalogs)
 	l.noteErrant()
 	l.gather()
+	l.countTurns()
 	l.findDeadWorkers()
 	l.unlisted = l.unlistedReplicas()
 	groups := l.attribute()
@@ -116,8 +121,10 @@ func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now t
 		c.act()
 		c.warn()
 		rehearsal := c.rehearse()
-		c.poll()
-		c.measureLag()
+		if !c.ID.Foreign() {
+			c.poll()
+			c.measureLag()
+		}
 		l.Connectors = append(l.Connectors, c.report(rehearsal))
 	}
 	l.forgetAbsent()
@@ -201,7 +208,7 @@ func (l *look) forgetAbsent() {
 		}
 		if memory.Move != nil {
 			l.events = append(l.events, about(id, model.RestartFailed.About(memory.Subject, "it was deleted, or no longer dials this cluster, and may still be stopped"))...)
-			memory.Move = nil
+			memory.Move, memory.Turn = nil, false
 		}
 		l.memory.Attach.Forget(id)
 		if memory.Keep.Gone = true; len(memory.pastLoss()) > 0 {
@@ -240,6 +247,9 @@ func (l *look) tell() {
 func (l *look) unproved(f model.Finding) bool {
 	id, isConnector := l.Subjects[f.Subject]
 	c := l.byID[id]
+	if id.Foreign() && c == nil {
+		return false // it has left the config
+	}
 	switch f.Code {
 	case model.PhantomEvents, model.UnsafeReconnect, model.WrongValues, model.OffsetLost, model.StateUnwritable:
 		return false
@@ -260,6 +270,8 @@ func (l *look) unproved(f model.Finding) bool {
 	}
 	if f.Code == model.HealUnavailable && !isConnector {
 		return l.tablesUnread()
+	} else if id.Foreign() {
+		return l.view.Blind
 	}
 	return isConnector && (c == nil || !c.Status.Known() || l.view.Blind || c.Offset.At.IsZero() || f.Code == model.HealUnavailable && c.Streamed && c.HistoryState.At.IsZero())
 }

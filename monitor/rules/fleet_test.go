@@ -42,7 +42,7 @@ func TestConnectorsThatAreNotWatchedAreReported(t *testing.T) {
 	for _, f := range rules.DecideConnect(new(ledger.Ledger), "main", timeout(), unmatched, nil, true, time.Unix(1, 0)).Findings {
 		got = append(got, f.Key())
 	}
-	if want := []string{"unmatched_connector elsewhere", "config_placeholder hidden", "cannot_observe main"}; !slices.Equal(got, want) {
+	if want := []string{"cannot_observe main", "unmatched_connector elsewhere", "config_placeholder hidden"}; !slices.Equal(got, want) {
 		t.Errorf("findings = %q, want %q", got, want)
 	}
 }

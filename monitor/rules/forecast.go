@@ -33,6 +33,9 @@ func (l *look) successors() []*topology.Host {
 // Forecast says whether each connector would survive successor becoming master, or with nil a restart now.
 func (d Decision) Forecast(successor *topology.Host) (forecasts []model.Forecast) {
 	for _, c := range d.look.connectors {
+		if successor == nil && c.ID.Foreign() {
+			continue // no worker runs it
+		}
 		forecast := model.Forecast{Connector: c.Name}
 		if successor == nil {
 			forecast.Host, forecast.Gates = topology.List(c.placement.Lead.Hosts), c.gateCase().Restart()
@@ -60,7 +63,7 @@ func (c *connector) warn() {
 	if c.Move == nil && (c.view.Lasted(c.forecastAt, every) || c.forecastAt.IsZero() || news) {
 		c.forecastAt = c.view.Now
 		c.askGates(c.gateCase())
-		if c.view.Primary != nil && c.Offset.Known() {
+		if c.view.Primary != nil && (c.Offset.Known() || c.ID.Foreign() && c.Policy.Mode.Heals()) {
 			c.forecast = c.firstDoom()
 		}
 	}

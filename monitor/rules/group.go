@@ -48,7 +48,7 @@ func (l *look) weighGroup(g *attach.Group) {
 		return
 	}
 	candidates := slices.DeleteFunc(members, func(c *connector) bool {
-		return !l.view.Lasted(c.suspectSince, patience) || !c.Status.Value.Running() || !c.Policy.Mode.Heals()
+		return !l.view.Lasted(c.suspectSince, patience) || !c.Status.Value.Running() || !c.Policy.Mode.Heals() || c.ID.Foreign()
 	})
 	if len(candidates) > 0 {
 		// One that a gate holds must not hold up the rest.
@@ -60,7 +60,7 @@ func (l *look) weighGroup(g *attach.Group) {
 // stuck reports whether no move of this connector is about to begin.
 func (c *connector) stuck() bool {
 	blocker, _ := c.verdicts.Blocker()
-	return !c.Policy.Mode.Heals() || blocker.Outcome == model.Refuse || c.Pace.Refusal(c.view.Policy, c.failure()) != "" || c.Status.Value.Incurable != ""
+	return !c.Policy.Mode.Heals() || c.restraint(nil) != nil || blocker.Outcome == model.Refuse || c.Pace.Refusal(c.view.Policy, c.failure()) != "" || c.Status.Value.Incurable != ""
 }
 
 // strays counts the threads on a host that is wrong for every connector that may own them, and lists those

@@ -132,7 +132,7 @@ func (m *ConnectorMemory) pastLoss() (findings []model.Finding) {
 
 // danger says why the connector is losing rows now, or will when Debezium reconnects.
 func (c *connector) danger(gc gate.Case) (model.Verdict, bool) {
-	if !c.Status.Known() || !c.Status.Value.Running() {
+	if !c.Status.Known() || !c.Status.Value.Running() || c.ID.Foreign() {
 		return model.Verdict{}, false
 	}
 	if verdict, drops := gc.SourceFilter().Waive(c.Pace.Waived).Loss(); drops && c.Streamed {

@@ -53,6 +53,13 @@ type ConnectorMemory struct {
 
 	Keep keeping `json:"keep,omitzero"`
 
+	// ByGTID and Parked are for another binlog reader: how it asks for the binlog, and whether it left for no known reason.
+	ByGTID bool `json:"by_gtid,omitempty"`
+	Parked bool `json:"parked,omitempty"`
+
+	// Turn is set while it counts against its Connect cluster's limit of moves.
+	Turn     bool              `json:"turn,omitempty"`
+	Hooks    hooks             `json:"hooks,omitzero"`
 	Move     *move.Move        `json:"move,omitempty"`
 	Pace     move.Pace         `json:"pace,omitzero"`
 	Order    *order            `json:"order,omitempty"`
@@ -70,9 +77,11 @@ type ConnectorMemory struct {
 	needSince    time.Time
 	wellSince    time.Time
 	suspectSince time.Time
-	lastNote     string
-	comparisons  schema.Comparisons
-	doubtedSince time.Time
+	// queued is set while it waits for a turn, and commanded once an operator has asked this process about it.
+	queued, commanded bool
+	lastNote          string
+	comparisons       schema.Comparisons
+	doubtedSince      time.Time
 	// historyEnd is where its history ended when that was last seen to grow.
 	historyEnd  int64
 	historyGrew time.Time

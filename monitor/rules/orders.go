@@ -13,15 +13,16 @@ const orderPatience = 45 * time.Second
 // order is a move that an operator has asked for, and that has yet to begin.
 type order struct {
 	At      time.Time    `json:"at"`
+	By      string       `json:"by,omitempty"`
 	Waive   []model.Gate `json:"waive,omitempty"`
 	Repair  bool         `json:"repair,omitempty"`
 	Restore bool         `json:"restore,omitempty"`
 }
 
-const orderedRepair = "an operator asked"
+const operatorAsked = "an operator asked"
 
 func orderOf(command model.Command, now time.Time) *order {
-	return &order{At: now, Waive: command.Waive, Repair: command.Repair, Restore: command.Kind == model.CommandRestore}
+	return &order{At: now, By: command.By, Waive: command.Waive, Repair: command.Repair, Restore: command.Kind == model.CommandRestore}
 }
 
 func (l *look) obey(command model.Command) {
@@ -32,8 +33,10 @@ func (l *look) obey(command model.Command) {
 		memory.rehearsal = orderOf(command, l.view.Now)
 		return
 	}
-	l.Store = true
-	l.Notes = append(l.Notes, Note{Message: "an operator gave a command", Connector: memory.Subject, Detail: command.String()})
+	l.Actions = append(l.Actions, command.Record(l.view.Policy.Name, l.view.Now))
+	if command.Kind != model.CommandAck {
+		memory.commanded, memory.Hooks.veto = true, "" // the hook is asked again
+	}
 	switch {
 	case command.Kind == model.CommandAck:
 		memory.Acknowledged, memory.PhantomEpisodes, memory.Skipped, memory.Rewind = memory.Phantom, 0, "", nil
@@ -42,12 +45,12 @@ func (l *look) obey(command model.Command) {
 			memory.Taint, memory.Sound = nil, soundness{}
 		}
 	case memory.Move != nil:
-		memory.Move.Waive = append(memory.Move.Waive, command.Waive...)
+		memory.Move.Waive, memory.Move.Asked = append(memory.Move.Waive, command.Waive...), true
 		if command.Kind == model.CommandRestore {
 			memory.Move.RestoreFrom(memory.Keep.Offset)
 		}
 		if m := memory.Move; command.Repair && !m.Plain {
-			m.Rebuild, m.Ordered, m.Runs, m.Exhausted = orderedRepair, true, 0, ""
+			m.Rebuild, m.Ordered, m.Runs, m.Exhausted = operatorAsked, true, 0, ""
 		}
 	default:
 		memory.Order = orderOf(command, l.view.Now)
@@ -56,12 +59,18 @@ func (l *look) obey(command model.Command) {
 
 // planOrder begins the operator's move in any mode and outside the budget, but through the same gates.
 func (c *connector) planOrder(gc gate.Case) {
-	c.Hurry = true
+	if c.Hurry = true; c.Hooks.asking() {
+		c.Order.At = c.view.Now // the hook has a time limit of its own
+	}
+	restraint := c.restraint(c.Order.Waive)
 	blocker, blocked := c.askGates(gc)
 	expired := c.view.Now.Sub(c.Order.At) > orderPatience
-	current := c.Offset.At.After(c.Order.At) && gc.Fresh() || c.Connect.Before(3, 5)
-	refusal := ""
+	current := c.Offset.At.After(c.Order.At) && gc.Fresh() || c.Connect.Before(3, 5) || c.ID.Foreign()
+	refusal := c.foreignRefusal()
 	switch status := c.Status.Value; {
+	case refusal != "":
+	case restraint != nil:
+		refusal = restraint.Evidence + ". " + restraint.NextStep
 	case status.Connector == model.Paused:
 		refusal = "it is paused; resume it first, or stop it"
 	case c.Order.Restore && gc.Plain():
@@ -74,12 +83,14 @@ func (c *connector) planOrder(gc gate.Case) {
 		refusal = blocker.String() + ". " + blocker.NextStep
 	case expired:
 		refusal = "the request was not carried out in time"
-	case !blocked && !c.facts.Draining && (status.Halted() || !status.Idle()) && c.readyToBegin(gc):
-		c.begin(gc, "an operator asked")
+	case !blocked && !c.facts.Draining && (status.Halted() || !status.Idle()):
+		if admitted, _ := c.admit(operatorAsked, c.Order.Waive, true); admitted && c.readyToBegin(gc) {
+			c.begin(gc, operatorAsked)
+		}
 	}
 	if refusal != "" {
 		c.Order, c.Store = nil, true
 		c.LastMove = &model.MoveResult{Time: c.view.Now, Summary: "not moved: " + refusal}
-		c.note("the operator's move was refused", refusal)
+		c.record(model.Record{Code: "move_refused", Summary: refusal, Gates: c.verdicts})
 	}
 }

@@ -15,8 +15,7 @@ const (
 )
 
 func (c *connector) worker() model.Worker {
-	connect, _ := c.ID.Split()
-	return model.Worker{Connect: connect, ID: c.Status.Value.Worker}
+	return model.Worker{Connect: c.connect(), ID: c.Status.Value.Worker}
 }
 
 // findDeadWorkers lists those that have answered before and no longer do. A worker_id that never

@@ -24,5 +24,8 @@ func (c *connector) rehearse() *model.Rehearsal {
 	}
 	plan := gc.Plan()
 	c.scans, c.Hurry = append(c.scans, plan.Scans...), c.Hurry || len(plan.Scans) > 0
+	if restraint := c.restraint(gc.Waive); restraint != nil {
+		plan.Verdicts = append(plan.Verdicts, *restraint)
+	}
 	return &model.Rehearsal{Asked: c.rehearsal.At, Gates: plan.Verdicts, Repair: plan.Repair}
 }

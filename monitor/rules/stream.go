@@ -36,12 +36,16 @@ func (c *connector) observe() {
 	} else if c.Host == "" && c.answer.Last != nil {
 		c.Host, c.Streamed = c.answer.Last.ID, true
 	}
-	c.anchor()
-	c.keep()
-	c.compareShapes()
-	c.view.Track(&c.doubtedSince, len(c.shapes.doubted) > 0)
-	c.placement.Outdated = c.outdated()
-	c.followValues()
+	if c.ID.Foreign() {
+		c.followForeign()
+	} else {
+		c.anchor()
+		c.keep()
+		c.compareShapes()
+		c.view.Track(&c.doubtedSince, len(c.shapes.doubted) > 0)
+		c.placement.Outdated = c.outdated()
+		c.followValues()
+	}
 	c.view.Track(&c.Threadless, status.Running() && c.answer.Detached() && c.outage() == "")
 	if c.stream = c.classify(); c.stream == model.StreamSnapshot {
 		c.Threadless = c.view.Now

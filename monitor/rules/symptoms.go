@@ -13,16 +13,19 @@ import (
 
 // reportStream raises what is wrong with the connector's stream, or with where it reads.
 func (c *connector) reportStream() {
-	status := c.Status.Value
+	status, although := c.Status.Value, "Connect says RUNNING, but "
+	if c.ID.Foreign() {
+		although = ""
+	}
 	switch last := c.view.Hosts[c.Host]; {
 	case c.Status.Known() && status.Failed():
 		c.raise(model.TaskFailed.About(c.Name, "its task has failed: %s", status.Cause).Then(c.advice(model.TaskFailed)))
 	case c.detached() && last != nil && last.Down && last.Fault.Kind == model.Silent:
-		c.raise(model.SourceStale.About(c.Name, "Connect says RUNNING, but it was reading %s, which no longer answers or gets the master's changes", last).Then(c.advice(model.Detached)))
+		c.raise(model.SourceStale.About(c.Name, "%sit was reading %s, which no longer answers or gets the master's changes", although, last).Then(c.advice(model.Detached)))
 	case c.detached() && last != nil && last.Down:
-		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but it was reading %s, which is down", last).Then(c.advice(model.Detached)))
+		c.raise(model.Detached.About(c.Name, "%sit was reading %s, which is down", although, last).Then(c.advice(model.Detached)))
 	case c.detached():
-		c.raise(model.Detached.About(c.Name, "Connect says RUNNING, but no known host has a dump thread for it").Then(c.advice(model.Detached)))
+		c.raise(model.Detached.About(c.Name, "%sno known host has a dump thread for it", although).Then(c.advice(model.Detached)))
 	case c.Status.Known() && !status.Idle() && !status.Running() && c.answer.Detached() && c.outage() == "":
 		c.raise(model.Unassigned.About(c.Name, "Connect says %s, and it has no dump thread", status.Summary()).After(startUp))
 	case c.stream == model.StreamStarting:
@@ -40,7 +43,9 @@ func (c *connector) reportSlowStart() {
 
 // advice replaces the catalogue's next step with one that fits the mode.
 func (c *connector) advice(code model.Code) string {
-	switch {
+	switch foreign := c.foreignAdvice(code); {
+	case foreign != "":
+		return foreign
 	case code == model.TaskFailed && c.Status.Value.BadHistory && c.Policy.Mode != model.Repair:
 		return c.Status.Value.Incurable + " " + c.gateCase().RepairStep()
 	case code == model.TaskFailed && c.Status.Value.Incurable != "" && !c.Status.Value.BadHistory:

@@ -70,7 +70,7 @@ func (c *connector) noteTaint(wrong []schema.Mismatch) {
 		if change := c.tables.Since(h, wrong[0].Table); !c.Sound.Mark.Exists() && len(wrong) == 1 && wrong[0].Master == nil && change.Was.Fits(wrong[0].Wanted) {
 			c.Sound.Mark = change.Before
 		}
-		c.Taint, c.Store = &taint{Resend: gate.Resend{From: c.Sound.Mark, Host: h.ID, Since: c.view.Now}}, true
+		c.Taint, c.Store = c.newTaint(h), true
 		if from, found := c.view.Carry(c.Sound.Mark, h); found {
 			c.Taint.Cursor = from.Mark
 		}
@@ -95,8 +95,14 @@ func (c *connector) suspectCutRows(h *topology.Host) {
 	}
 	tables := slices.DeleteFunc(c.tables.CutAfter(h, from), func(table model.Table) bool { return !c.Captures(table) })
 	if c.Taint == nil && from.Exists() && len(tables) > 0 {
-		c.Taint = &taint{Resend: gate.Resend{From: c.Sound.Mark, Host: h.ID, Since: c.view.Now}, Tables: tables, Cursor: from, Over: true}
+		c.Taint = c.newTaint(h)
+		c.Taint.Tables, c.Taint.Cursor, c.Taint.Over = tables, from, true
 	}
+}
+
+// newTaint reaches back to where all was last well.
+func (c *connector) newTaint(h *topology.Host) *taint {
+	return &taint{Resend: gate.Resend{From: c.Sound.Mark, Host: h.ID, Since: c.view.Now}}
 }
 
 func (c *connector) advanceSound(sources []*topology.Host) {

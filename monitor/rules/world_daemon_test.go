@@ -24,6 +24,9 @@ type journal struct {
 	notices []model.Notice
 	writes  []model.Request
 	notes   []rules.Note
+	actions []model.Record
+	// programs are the hooks and restart commands that were run.
+	programs []model.HookCall
 	// story is all of that in order, for a failed test to show.
 	story []string
 }
@@ -40,6 +43,7 @@ type daemon struct {
 	storeFault  *model.Fault
 	commands    []model.Command
 	draining    bool
+	ordersOnly  bool
 	decision    rules.Decision
 }
 
@@ -80,6 +84,10 @@ func (d *daemon) step() {
 		w.journal.notes = append(w.journal.notes, note)
 		w.tell("  %s: %s: %s", note.Connector, note.Message, note.Detail)
 	}
+	for _, action := range d.decision.Actions {
+		w.journal.actions = append(w.journal.actions, action)
+		w.tell("  %s: %s: %s", action.Subject, action.Code, action.Summary)
+	}
 	for _, notice := range d.decision.Notices {
 		w.journal.notices = append(w.journal.notices, notice)
 		w.tell("%s %s %s: %s", notice.Status, notice.Code, notice.Subject, notice.Summary)
@@ -88,7 +96,7 @@ func (d *daemon) step() {
 		d.save()
 	}
 	for _, request := range d.decision.Requests {
-		if !request.Kind.Writes() || d.storeFault == nil {
+		if !request.Kind.Acts() || d.storeFault == nil {
 			d.send(request)
 		}
 	}
@@ -114,6 +122,7 @@ func (d *daemon) look() model.Facts {
 	facts := model.Facts{
 		Names: map[string]model.Fact[model.Resolution]{}, Servers: map[string]model.Fact[model.Server]{},
 		Commands: d.commands, StoreFault: d.storeFault, Draining: d.draining, Catalogs: d.catalogs(), Writes: d.writes,
+		Holds: w.holds, Turns: w.turns, OrdersOnly: d.ordersOnly,
 	}
 	for _, name := range slices.Concat(w.policy.Names(), w.policy.Hosts, slices.Collect(maps.Keys(d.memory.Topology.Addresses))) {
 		d.follow(name, facts, at)
@@ -136,7 +145,10 @@ func (d *daemon) look() model.Facts {
 				known.Listed = w.now
 			}
 		}
-		if known := d.facts[c.ID]; known != nil {
+		if known := d.facts[c.ID]; known != nil && c.ID.Foreign() {
+			known.Status = answer(model.Status{Connector: model.Running, Task: model.Running}, w.now, nil)
+			facts.Connectors = append(facts.Connectors, *known)
+		} else if known != nil {
 			known.Delivery = w.delivery(c)
 			facts.Connectors = append(facts.Connectors, *known)
 		}
@@ -212,7 +224,14 @@ func (w *world) deliverCalls() {
 func (d *daemon) execute(request call) {
 	w, at, facts := d.w, request.sent, d.facts[request.Connector]
 	c := w.connectors[slices.IndexFunc(w.connectors, func(c *connector) bool { return c.ID == request.Connector })]
+	if request.Hook.Event != "" {
+		w.journal.programs = append(w.journal.programs, request.Hook)
+	} else if c.ID.Foreign() {
+		w.fatalf("%s was asked of a reader that nobody can be asked about", request.Kind)
+	}
 	switch request.Kind {
+	case model.RunHook:
+		facts.Hook = model.Fact[model.HookEvent]{Value: request.Hook.Event, At: at, Fault: w.hookFaults[request.Hook.Event]}
 	case model.ReadOffset:
 		facts.Offset = answer(c.committed, at, w.worker.offsetFault)
 		fallthrough

@@ -22,6 +22,8 @@ type connector struct {
 	// quiet is set while no write touches its tables.
 	quiet        bool
 	snapshotting bool
+	// byPosition only changes what its thread shows.
+	byPosition bool
 	// stalled keeps it connected, but behind.
 	stalled bool
 	// replaying is set while it reads its schema history, with its sessions idle.

@@ -204,7 +204,7 @@ func (h *host) read(at time.Time) model.Fact[model.Server] {
 
 func (h *host) listThreads() (threads []model.Thread) {
 	for _, t := range h.threads {
-		listed := model.Thread{ID: t.id, User: t.client.User, Age: h.w.now.Truncate(time.Second).Sub(t.began.Truncate(time.Second))}
+		listed := model.Thread{ID: t.id, User: t.client.User, ByGTID: !t.client.byPosition, Age: h.w.now.Truncate(time.Second).Sub(t.began.Truncate(time.Second))}
 		if h.errorLog {
 			listed.ClientID = t.client.ServerID
 		}

@@ -51,11 +51,14 @@ type world struct {
 	brokers     *brokers
 	updatesOnly bool
 
-	mode    model.Mode
-	policy  model.ClusterPolicy
-	daemon  *daemon
-	journal journal
-	calls   []call
+	mode       model.Mode
+	policy     model.ClusterPolicy
+	holds      model.Holds
+	turns      map[string]int
+	hookFaults map[model.HookEvent]*model.Fault
+	daemon     *daemon
+	journal    journal
+	calls      []call
 	// afterTick holds checks that must hold at every moment.
 	afterTick []func()
 }

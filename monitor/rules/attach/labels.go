@@ -29,6 +29,8 @@ type Group struct {
 	view    *topology.View
 	// ghostLife is how long a ghost can last: two heartbeat periods, and a margin.
 	ghostLife time.Duration
+	// foreign is set when a member's heartbeat period is not known, and may be any other's.
+	foreign bool
 	// byServerID and byHeartbeat find members by the marks that their threads carry.
 	byServerID  map[uint32][]model.ConnectorID
 	byHeartbeat map[time.Duration][]model.ConnectorID
@@ -53,6 +55,7 @@ func newGroup(user string, memory *Memory, view *topology.View) *Group {
 func (g *Group) add(r Reader) {
 	g.byServerID[r.ServerID] = append(g.byServerID[r.ServerID], r.ID)
 	g.byHeartbeat[r.ServerHeartbeat] = append(g.byHeartbeat[r.ServerHeartbeat], r.ID)
+	g.foreign = g.foreign || r.ID.Foreign()
 	g.members, g.ghostLife = append(g.members, r), max(g.ghostLife, 2*r.ServerHeartbeat+10*time.Second)
 }
 
@@ -104,7 +107,7 @@ func (g *Group) mark(t *Thread) (model.ConnectorID, Evidence) {
 	if owners := g.byServerID[t.reading.ClientID]; len(owners) == 1 && t.reading.ClientID != 0 {
 		return owners[0], ErrorLog
 	}
-	if owners := g.byHeartbeat[t.reading.Heartbeat]; len(owners) == 1 && g.Shared() && t.reading.Heartbeat != 0 {
+	if owners := g.byHeartbeat[t.reading.Heartbeat]; len(owners) == 1 && g.Shared() && !g.foreign && t.reading.Heartbeat != 0 {
 		return owners[0], Keepalive
 	}
 	return "", ""
@@ -186,5 +189,5 @@ func (g *Group) owned(r Reader) []*Thread {
 // fits reports whether the thread's own marks allow r to be its client.
 func (g *Group) fits(r Reader, t *Thread) bool {
 	return (t.reading.ClientID == 0 || r.ServerID == 0 || t.reading.ClientID == r.ServerID) &&
-		(t.reading.Heartbeat == 0 || !g.Shared() || t.reading.Heartbeat == r.ServerHeartbeat)
+		(t.reading.Heartbeat == 0 || !g.Shared() || r.ID.Foreign() || t.reading.Heartbeat == r.ServerHeartbeat)
 }

@@ -52,7 +52,7 @@ func (c Case) binlogFormat(h *topology.Host) model.Verdict {
 
 // replicates reports whether rows that the connector still needs reach h's binlog through replication.
 func (c Case) replicates(h *topology.Host) bool {
-	if h != c.View.Primary || c.Positional(h) && c.Offset.Value.Host != h.ID && len(h.Filters) > 0 {
+	if h != c.View.Primary || c.Connector.ID.Foreign() && !c.onlySource(h) || c.Positional(h) && c.Offset.Value.Host != h.ID && len(h.Filters) > 0 {
 		return true
 	}
 	read, known := c.floor()

@@ -3,7 +3,6 @@ package gate
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -25,6 +24,8 @@ type Case struct {
 	StreamingSince time.Time
 	// Errant is all that replicas were seen to have and their master not. Promotion makes that the master's own.
 	Errant model.GTIDSet
+	// ByGTID is set when another binlog reader was seen to ask by GTID.
+	ByGTID bool
 	// Streamed is set when it has been seen past its snapshot.
 	Streamed bool
 	// Offset is the last committed one, or with Final the one that it will start from.
@@ -73,6 +74,9 @@ type (
 )
 
 func (c Case) connectorGates() []moveGate {
+	if c.Connector.ID.Foreign() {
+		return nil
+	}
 	return []moveGate{
 		{model.GateOffset, c.offset}, {model.GateSnapshot, c.snapshot},
 		{model.GateSnapshotMode, c.snapshotMode}, {model.GateHistory, c.history},
@@ -80,6 +84,9 @@ func (c Case) connectorGates() []moveGate {
 }
 
 func (c Case) hostGates() []hostGate {
+	if c.Connector.ID.Foreign() {
+		return c.foreignGates()
+	}
 	return []hostGate{
 		{model.GateGTID, c.gtid}, {model.GateBinlogFormat, c.binlogFormat}, {model.GateLogsReplicated, c.logsReplicated},
 		{model.GateFilters, c.filters}, {model.GateSourceFilter, c.sourceFilter}, {model.GateErrant, c.errant},
@@ -94,10 +101,11 @@ func (c Case) Restart() model.Verdicts {
 }
 
 func (c Case) evaluate(plain bool) model.Verdicts {
-	gates := slices.Concat([]moveGate{{model.GateTopology, c.topology}, {model.GateLanding, c.landing}, {model.GateWorker, c.worker}}, c.connectorGates())
-	hostGates := c.hostGates()
-	if plain {
-		hostGates = append(hostGates, hostGate{model.GatePlainRestart, c.plainRestart})
+	gates, hostGates := []moveGate{{model.GateTopology, c.topology}, {model.GateLanding, c.landing}}, c.hostGates()
+	if !c.Connector.ID.Foreign() {
+		if gates = append(append(gates, moveGate{model.GateWorker, c.worker}), c.connectorGates()...); plain {
+			hostGates = append(hostGates, hostGate{model.GatePlainRestart, c.plainRestart})
+		}
 	}
 	for _, g := range hostGates {
 		gates = append(gates, moveGate{g.name, func() model.Verdict { return c.everywhere(g.ask) }})

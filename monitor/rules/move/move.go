@@ -37,6 +37,9 @@ type Move struct {
 	Began   time.Time `json:"began"`
 	Entered time.Time `json:"entered"`
 	Reason  string    `json:"reason"`
+	// From are the hosts that it read or may have read, and Asked is set once an operator wants the move.
+	From  []string `json:"from,omitempty"`
+	Asked bool     `json:"asked,omitempty"`
 	// Fence is set when the stop could not wait for the gates.
 	Fence bool `json:"fence,omitempty"`
 	// Plain is set for a task restart.
@@ -76,6 +79,8 @@ type Move struct {
 
 	// Held is the verdict that keeps it stopped, if one does.
 	Held *model.Verdict `json:"held,omitempty"`
+	// Waited is when it last waited for its turn or its hook.
+	Waited time.Time `json:"waited,omitzero"`
 }
 
 // Mending is the part of a move that outlasts each run of the task.
@@ -121,6 +126,8 @@ type Look struct {
 	Yield bool
 	// Unstored is set while memory cannot be saved.
 	Unstored bool
+	// Admit is asked once the gates pass: whether the move may go on, and else what forbids that, if it does not merely wait.
+	Admit func() (bool, *model.Verdict)
 	// Reshaped is set when a captured table has changed on the landing host since the task was started.
 	Reshaped bool
 }
@@ -221,7 +228,7 @@ func (m *Move) Next(look Look) Turn {
 	t.collectReply()
 	// Whatever a request did, only a later reading shows it. After no answer that
 	// reading is the offset's, which waits in the same queue as the request.
-	if t.Call.Fault != nil && t.Call.Fault.Kind == model.Silent && !t.have(model.ReadOffset, t.Call.Ended) || !t.have(model.ReadStatus, t.Call.Ended) {
+	if t.Call.Fault != nil && t.Call.Fault.Kind == model.Silent && !t.connector.ID.Foreign() && !t.have(model.ReadOffset, t.Call.Ended) || !t.have(model.ReadStatus, t.Call.Ended) {
 		return t.Turn
 	}
 	switch {
@@ -299,6 +306,11 @@ func (t *turn) watch() {
 
 // Hurried reports whether the next step is expected at any moment.
 func (m *Move) Hurried(now time.Time) bool { return now.Sub(m.Entered) < 10*time.Second }
+
+// MayFinish reports whether a shutdown should wait for it. A gate's wait, as for the name cache, usually ends within a minute.
+func (m *Move) MayFinish(now time.Time) bool {
+	return m.Held == nil || m.Hurried(now) || m.Held.Outcome == model.Wait && m.Held.Gate != model.GateHold && now.Sub(m.Began) < time.Minute
+}
 
 func (t *turn) enter(step Step) {
 	if t.Step != step {

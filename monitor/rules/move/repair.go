@@ -133,7 +133,7 @@ func (t *turn) conclude() {
 
 // again begins the move's steps anew, with a stop that no gate holds up.
 func (t *turn) again() {
-	*t.Move = Move{Step: Stopping, Began: t.Began, Entered: t.now, Reason: t.Reason, Fence: true, Waive: t.Waive, Digest: t.Digest, Mending: t.Mending}
+	*t.Move = Move{Step: Stopping, Began: t.Began, Entered: t.now, Reason: t.Reason, From: t.From, Asked: t.Asked, Fence: true, Waive: t.Waive, Digest: t.Digest, Mending: t.Mending}
 }
 
 // windUp ends a move that is over but for its edit. An edit restarts a running task, so that may first finish the new history.

@@ -43,9 +43,15 @@ func (t *turn) stopAgain(sent bool) {
 		if !t.have(model.ReadOffset, t.Call.Ended) || !t.informed(t.Case) {
 			return
 		}
-		if blocker, blocked := t.plan(t.Case).Verdicts.Blocker(); blocked {
+		blocker, blocked := t.plan(t.Case).Verdicts.Blocker()
+		if !blocked {
+			if _, restraint := t.Admit(); restraint != nil {
+				blocker, blocked = *restraint, true
+			}
+		}
+		if blocked {
 			if t.now.Sub(t.Call.Ended) > effect {
-				t.fail("the stop did not take effect, and is no longer safe: %s", blocker)
+				t.fail("the stop did not take effect, and is no longer safe or allowed: %s", blocker)
 			}
 			return
 		}
@@ -113,6 +119,13 @@ func (t *turn) follow(plan gate.Plan, stored model.Offset) {
 	} else if plan.Target.GTIDs.Empty() && plan.Target.Host != t.Original.Host && t.MayStillCommit(t.now) {
 		// Without GTID, a late commit would send the new task to the old host's position.
 		t.Held = &model.Verdict{Gate: model.GateOffset, Outcome: model.Wait, Evidence: "its old task was slow to stop, and may still commit an offset"}
+	}
+	if t.Held == nil {
+		var admitted bool
+		if admitted, t.Held = t.Admit(); !admitted && t.Held == nil {
+			t.Waited = t.now
+			return
+		}
 	}
 	switch target := plan.Target; {
 	case t.Repair != nil && (t.Held != nil && len(plan.Scans) == 0 || t.Held == nil && (plan.Repair == "" || plan.CatchUp != t.Repair.CatchUp)):

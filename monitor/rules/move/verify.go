@@ -23,6 +23,8 @@ func (t *turn) restart() {
 		}
 	case fault == nil || fault.Kind == model.Silent:
 		t.enter(Verifying)
+	case t.connector.ID.Foreign():
+		t.fail("its restart command failed: %s", fault)
 	default:
 		t.fail("Connect did not restart the task: %s", fault)
 	}

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -153,10 +154,17 @@ func (v *View) announce(old, successor *Host) {
 	}
 	restarted := old.Server.Started.After(v.MasterSeen) && !v.MasterSeen.IsZero()
 	handedOver := v.SteppedDown || slices.Contains(v.replicasOf(successor, running), old)
-	if handedOver && !v.MasterLost && !restarted {
-		v.Events = append(v.Events, model.Switchover.About(v.Policy.Name, "the master was switched from %s to %s", old, successor))
-		return
+	kind := model.Switchover
+	if !handedOver || v.MasterLost || restarted {
+		kind, old.Deposed, old.Died = model.Failover, true, true
 	}
-	old.Deposed, old.Died = true, true
-	v.Events = append(v.Events, model.Failover.About(v.Policy.Name, "the master failed over from %s to %s", old, successor))
+	// MHA's word names the event. What is safe still rests on what was seen.
+	event := model.Failover.About(v.Policy.Name, "the master failed over from %s to %s", old, successor)
+	if cmp.Or(v.toldKind(), kind) == model.Switchover {
+		event = model.Switchover.About(v.Policy.Name, "the master was switched from %s to %s", old, successor)
+	}
+	if v.toldKind() != "" {
+		event.Summary += ", as MHA's hook announced"
+	}
+	v.Events, v.told = append(v.Events, event), model.MHACall{}
 }

@@ -33,6 +33,10 @@ type Memory struct {
 	// Challenged is when another host first outranked a master that is still writable.
 	Challenged time.Time `json:"challenged,omitzero"`
 	MHAWatched bool      `json:"mha_watched,omitempty"`
+
+	// heard is when MHA last called its hook, and told is its last call about the present master.
+	heard time.Time
+	told  model.MHACall
 }
 
 // View is one look at a cluster, interpreted.
@@ -67,6 +71,7 @@ func Observe(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now 
 	})
 	v.Blind = !slices.ContainsFunc(v.All, (*Host).Reachable)
 	v.recordNames()
+	v.hear()
 	v.elect()
 	for _, h := range v.All {
 		v.classify(h)
