@@ -1,4 +1,4 @@
-// Package web is cdcwatch's HTTP API, and the client that its commands use.
+// Package web serves cdcwatch's HTTP API, its page and its metrics, and has the client that its commands use.
 // Commands go over a Unix socket in the state folder. The TCP listener takes them only with a token.
 package web
 
@@ -13,13 +13,20 @@ import (
 	"os"
 	"time"
 
+	toolkit "github.com/prometheus/exporter-toolkit/web"
+
 	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
+	"cdcwatch/web/metrics"
+	"cdcwatch/web/page"
 )
 
 const (
 	statusPath = "/api/v1/status"
 	socketName = "control.sock"
+
+	readTimeout  = 10 * time.Second
+	writeTimeout = 30 * time.Second
 )
 
 // Daemon is what the API shows and steers. None of it may be called before Serve.
@@ -39,6 +46,9 @@ type Daemon interface {
 type Server struct {
 	listeners map[net.Listener]*http.Server
 	stateDir  *os.File
+	log       *slog.Logger
+	// ready is closed by Serve.
+	ready chan struct{}
 }
 
 // socketPath reaches the socket through an open folder, because a socket's path may have only 107 bytes.
@@ -46,12 +56,19 @@ func socketPath(stateDir *os.File) string {
 	return fmt.Sprintf("/proc/self/fd/%d/%s", stateDir.Fd(), socketName)
 }
 
-// Listen binds the control socket and, unless the config names none, the TCP port. Requests wait until Serve.
-// The caller must hold the state folder's lock.
-func Listen(daemon Daemon, config *configs.Config, _ *slog.Logger) (_ *Server, err error) {
-	address, stateDir := config.Listen, config.StateDir
-	s := &Server{listeners: map[net.Listener]*http.Server{}}
-	if s.stateDir, err = os.Open(stateDir); err != nil {
+// Validate reads api.web_config and the certificates that it names.
+func Validate(config *configs.Config) error {
+	if err := toolkit.Validate(config.API.WebConfig); err != nil {
+		return fmt.Errorf("api.web_config: %s: %w", config.API.WebConfig, err)
+	}
+	return nil
+}
+
+// Listen binds the control socket and, unless the config names none, the TCP port.
+// Requests wait until Serve, except those for health. The caller must hold the state folder's lock.
+func Listen(daemon Daemon, config *configs.Config, log *slog.Logger) (_ *Server, err error) {
+	s := &Server{listeners: map[net.Listener]*http.Server{}, log: log, ready: make(chan struct{})}
+	if s.stateDir, err = os.Open(config.StateDir); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -59,42 +76,70 @@ func Listen(daemon Daemon, config *configs.Config, _ *slog.Logger) (_ *Server, e
 			s.Close()
 		}
 	}()
-	if address != "" {
-		public := reads(daemon)
-		handleControl(public, daemon, byToken)
-		if err := s.bind("tcp", address, public); err != nil {
-			return nil, fmt.Errorf("listen: %w", err)
+	if config.Listen != "" {
+		if err := s.listenTCP(daemon, config); err != nil {
+			return nil, err
 		}
 	}
-	control := reads(daemon)
-	handleControl(control, daemon, unguarded)
-	socket := socketPath(s.stateDir)
-	_ = os.Remove(socket) // left by a daemon that was killed; binding reports any real trouble
-	if err := errors.Join(s.bind("unix", socket, control), os.Chmod(socket, 0o660)); err != nil {
-		return nil, fmt.Errorf("the control socket in %s: %w", stateDir, err)
+	if err := s.listenControl(daemon); err != nil {
+		return nil, fmt.Errorf("the control socket in %s: %w", config.StateDir, err)
 	}
 	return s, nil
 }
 
-func (s *Server) bind(network, address string, handler http.Handler) error {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), network, address)
-	if err == nil {
-		s.listeners[listener] = &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: time.Minute}
+func (s *Server) listenTCP(daemon Daemon, config *configs.Config) error {
+	if err := Validate(config); err != nil {
+		return err
 	}
-	return err
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", config.Listen)
+	if err != nil {
+		return fmt.Errorf("listen: %w", err)
+	}
+	mux := reads(daemon)
+	handleControl(mux, daemon, byToken)
+	mux.Handle("GET /metrics", metrics.Handler(daemon, s.log))
+	page.Handle(mux, daemon, writeJSON)
+	handler := s.withHealth(daemon, mux)
+	if listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		handler = localOnly(config.Listen, handler)
+	}
+	s.start(listener, handler, func(server *http.Server, listener net.Listener) error {
+		return toolkit.Serve(listener, server, &toolkit.FlagConfig{WebConfigFile: &config.API.WebConfig}, s.log)
+	})
+	return nil
 }
 
-// Serve answers requests until Close.
-func (s *Server) Serve() {
-	for listener, server := range s.listeners {
-		go func() { _ = server.Serve(listener) }() // it returns only when its listener is closed
+func (s *Server) listenControl(daemon Daemon) error {
+	socket := socketPath(s.stateDir)
+	_ = os.Remove(socket) // left by a daemon that was killed; binding reports any real trouble
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "unix", socket)
+	if err != nil {
+		return err
 	}
+	mux := reads(daemon)
+	handleControl(mux, daemon, unguarded)
+	s.start(listener, s.withHealth(daemon, mux), (*http.Server).Serve)
+	return os.Chmod(socket, 0o660)
 }
+
+func (s *Server) start(listener net.Listener, handler http.Handler, serve func(*http.Server, net.Listener) error) {
+	server := &http.Server{Handler: handler, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: time.Minute}
+	s.listeners[listener] = server
+	go func() {
+		if err := serve(server, listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("not listening", "address", listener.Addr(), "error", err)
+			_ = listener.Close() // so that clients are refused and do not hang
+		}
+	}()
+}
+
+// Serve lets requests through to the daemon, until Close.
+func (s *Server) Serve() { close(s.ready) }
 
 // Close ends all connections.
 func (s *Server) Close() {
 	for listener, server := range s.listeners {
-		_, _ = listener.Close(), server.Close()
+		_, _ = server.Close(), listener.Close()
 	}
 	_ = s.stateDir.Close()
 }

@@ -1,0 +1,78 @@
+package page
+
+import (
+	"time"
+
+	"cdcwatch/monitor/model"
+)
+
+const (
+	// few is how many of a kind are shown one by one, and many how many once the reader asks for more.
+	few  = 3
+	many = 200
+)
+
+// choice is what the reader has asked to see.
+type choice struct {
+	// search, group and from select the table's rows, and open is the one that shows its details.
+	search, group string
+	from          int
+	open          model.ConnectorID
+	// findings is the key of the pile that is spread out.
+	findings string
+}
+
+// view is all that the page shows but the incident.
+type view struct {
+	Time time.Time `json:"time"`
+	// Stuck says why the daemon does not watch everything.
+	Stuck string `json:"stuck,omitempty"`
+	// History changes when the incident may have.
+	History    string                 `json:"history"`
+	Clusters   []model.ClusterReport  `json:"clusters"`
+	Groups     []*group               `json:"groups,omitempty"`
+	Table      table                  `json:"table"`
+	Severities map[model.Severity]int `json:"severities"`
+	Findings   []*pile                `json:"findings,omitempty"`
+	Holds      []hold                 `json:"holds,omitempty"`
+	Kafka      []model.KafkaReport    `json:"kafka,omitempty"`
+	Receivers  []model.ReceiverReport `json:"receivers,omitempty"`
+}
+
+// pile is the findings of one code and severity in one cluster.
+type pile struct {
+	Key   string          `json:"key"`
+	Count int             `json:"count"`
+	Shown []model.Finding `json:"shown"`
+}
+
+type hold struct {
+	model.Hold
+	Subject string `json:"subject"`
+	Release string `json:"release"`
+}
+
+func newView(report model.Report, chosen choice) view {
+	connectors := assess(report)
+	v := view{
+		Time: report.Time, Clusters: report.Clusters, Kafka: report.Kafka, Receivers: report.Receivers,
+		Groups: groupsOf(connectors), Table: tableOf(connectors, chosen), Severities: map[model.Severity]int{},
+	}
+	piles := map[string]*pile{}
+	for _, f := range report.Findings {
+		v.Severities[f.Severity]++
+		key := string(f.Severity) + " " + string(f.Code) + " " + f.Cluster
+		p := piles[key]
+		if p == nil {
+			p = &pile{Key: key}
+			piles[key], v.Findings = p, append(v.Findings, p)
+		}
+		if p.Count++; p.Count <= few || key == chosen.findings && p.Count <= many {
+			p.Shown = append(p.Shown, f)
+		}
+	}
+	for _, h := range report.Holds {
+		v.Holds = append(v.Holds, hold{h, h.Subject(), h.Release()})
+	}
+	return v
+}
