@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -56,6 +57,9 @@ func Open(dir string) (*Store, error) {
 }
 
 func open(path string) (*bolt.DB, error) {
+	if err := create(path); err != nil {
+		return nil, err
+	}
 	if err := verify(path); err != nil {
 		return nil, err
 	}
@@ -67,6 +71,26 @@ func open(path string) (*bolt.DB, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
+}
+
+// create gives a file that root would make, as in sudo cdcwatch hold, to the folder's owner: the daemon's user.
+func create(path string) error {
+	dir, err := os.Stat(filepath.Dir(path))
+	if err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600) // this follows no link that the owner may have put there
+	if errors.Is(err, os.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if owner := dir.Sys().(*syscall.Stat_t); owner.Uid != 0 {
+		// In a container root may lack the right, and is then the daemon's user itself.
+		_ = file.Chown(int(owner.Uid), int(owner.Gid))
+	}
+	return nil
 }
 
 func prepare(tx *bolt.Tx) error {
