@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	prometheus "github.com/prometheus/common/config"
+	"golang.org/x/sys/unix"
 )
 
 // minToken keeps a token that can move connectors from being guessed.
@@ -55,7 +57,8 @@ func (c *Config) loadLogin(p *problems, key string, login *Login, t *TLS) {
 	}
 	var err error
 	t.loaded, err = prometheus.NewTLSConfig(&prometheus.TLSConfig{
-		CAFile: c.path(t.CAFile), CertFile: c.path(t.CertFile), KeyFile: c.path(t.KeyFile), ServerName: t.ServerName, InsecureSkipVerify: t.InsecureSkipVerify,
+		CAFile: c.secretPath(t.CAFile), CertFile: c.secretPath(t.CertFile), KeyFile: c.secretPath(t.KeyFile),
+		ServerName: t.ServerName, InsecureSkipVerify: t.InsecureSkipVerify,
 	})
 	p.add(key+".tls", err)
 }
@@ -69,7 +72,7 @@ func (c *Config) loadSecret(p *problems, key string, value *Secret, file, variab
 	case strings.Contains(file+variable, "://"):
 		p.add(key, errors.New("_file and _env take the name of a file or a variable, not a URL"))
 	case file != "":
-		line, err := ReadLine(c.path(file))
+		line, err := ReadLine(c.secretPath(file))
 		p.add(key+"_file", err)
 		*value = Secret(line)
 	case variable != "":
@@ -78,6 +81,20 @@ func (c *Config) loadSecret(p *problems, key string, value *Secret, file, variab
 		p.require(*value != "", key+"_env", "the variable %s is empty or not set", variable)
 	}
 	return len(*p) == before
+}
+
+// secretPath is the file itself where it can be read, so that a reload sees a change. Otherwise it is systemd's copy,
+// if there is one: LoadCredential=credentials:/etc/cdcwatch/credentials names that of credentials/mysql.pass credentials_mysql.pass.
+func (c *Config) secretPath(name string) string {
+	path, copies := c.path(name), os.Getenv("CREDENTIALS_DIRECTORY")
+	if name == "" || copies == "" || unix.Access(path, unix.R_OK) == nil {
+		return path
+	}
+	id := strings.ReplaceAll(strings.TrimPrefix(strings.TrimPrefix(path, c.dir+"/"), "/"), "/", "_")
+	if credential := filepath.Join(copies, id); unix.Access(credential, unix.R_OK) == nil {
+		return credential
+	}
+	return path
 }
 
 // ReadLine returns a file's only line that is not blank. Spaces in it are part of the secret.
