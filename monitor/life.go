@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cdcwatch/configs"
+	"cdcwatch/monitor/model"
 )
 
 const (
@@ -53,32 +54,65 @@ func (m *Monitor) Alive() error {
 	return nil
 }
 
-// MakeWayFor says why a monitor with that config must not take over, or else waits for a good moment.
+// MakeWayFor waits for a good moment, and says why a monitor with that config must not take over, if so.
 func (m *Monitor) MakeWayFor(ctx context.Context, next *configs.Config) error {
-	lull, cancel := context.WithTimeout(ctx, lullLimit)
-	defer cancel()
-	repeat(lull, func(context.Context) time.Duration {
-		if m.writing.Load() == 0 {
-			cancel()
-		}
-		return 10 * time.Millisecond
-	})
 	if m.config.Listen != next.Listen || m.config.StateDir != next.StateDir || m.config.API.WebConfig != next.API.WebConfig {
 		return errors.New("a change of listen, state_dir or api.web_config takes a restart")
 	}
-	for _, c := range m.clusters {
-		d := c.decision.Load()
-		if d.Unstored {
-			return errors.New("the state cannot be saved, and a reload would lose what is only in memory")
+	if !m.awaitLull(ctx) {
+		return errors.New("a move is waiting for Connect, a hook or a restart command, which a reload would cut short: try again")
+	}
+	if slices.ContainsFunc(m.clusters, func(c *cluster) bool { return c.decision.Load().Unstored }) {
+		return errors.New("the state cannot be saved, and a reload would lose what is only in memory")
+	}
+	return m.Abandons(next)
+}
+
+// awaitLull reports whether all that acts has been answered in time, and the loops have taken those answers in.
+func (m *Monitor) awaitLull(ctx context.Context) bool {
+	if m.writing.Load() == 0 {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, lullLimit)
+	defer cancel()
+	var quietSince time.Time
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		switch {
+		case m.writing.Load() > 0:
+			quietSince = time.Time{}
+		case quietSince.IsZero():
+			quietSince = time.Now()
+		case !slices.ContainsFunc(m.clusters, func(c *cluster) bool { return c.lap.last.Load().Before(quietSince) }):
+			return true
 		}
-		for _, connector := range d.Connectors {
-			connect, name := connector.ID.Split()
-			watched := slices.ContainsFunc(next.Clusters, func(c configs.Cluster) bool { return c.Name == connector.Cluster }) &&
-				slices.ContainsFunc(next.Connect, func(c configs.Connect) bool { return c.Name == connect }) && !*next.OverrideFor(name).Ignore
-			if d.Stopped[connector.ID] && !watched {
-				return fmt.Errorf("a move has stopped %s, and the new config would leave it so: let the move end first", connector.Name)
-			}
+	}
+	return false
+}
+
+// Abandons says which connector a move has stopped that a monitor with that config would never resume, or is nil.
+func (m *Monitor) Abandons(next *configs.Config) error {
+	for _, connector := range m.Stopped() {
+		connect, name := connector.ID.Split()
+		if !slices.ContainsFunc(next.Clusters, func(c configs.Cluster) bool { return c.Name == connector.Cluster }) ||
+			!slices.ContainsFunc(next.Connect, func(c configs.Connect) bool { return c.Name == connect }) || *next.OverrideFor(name).Ignore {
+			return fmt.Errorf("a move has stopped %s, and the new config would leave it so: let the move end first", connector.Name)
 		}
 	}
 	return nil
 }
+
+// Stopped lists the connectors that a move has stopped, or is about to.
+func (m *Monitor) Stopped() (stopped []model.ConnectorReport) {
+	for _, c := range m.clusters {
+		d := c.decision.Load()
+		for _, connector := range d.Connectors {
+			if d.Stopped[connector.ID] {
+				stopped = append(stopped, connector)
+			}
+		}
+	}
+	return stopped
+}
+
+// CountOn starts the tallies where an ended monitor's stand, so that a reload resets no counter. It must be called before Restore.
+func (m *Monitor) CountOn(ended *Monitor) { m.tallies.counts = ended.Tallies() }

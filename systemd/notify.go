@@ -3,8 +3,12 @@ package systemd
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"os"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -12,13 +16,31 @@ import (
 
 // The states that the daemon announces.
 const (
-	Ready     = daemon.SdNotifyReady
-	Reloading = daemon.SdNotifyReloading
-	Stopping  = daemon.SdNotifyStopping
+	Ready    = daemon.SdNotifyReady
+	Stopping = daemon.SdNotifyStopping
 )
+
+// ExitTryAgain is EX_TEMPFAIL. The unit restarts the daemon after it, and not after exit status 3.
+const ExitTryAgain = 75
 
 // statusEvery paces the status line.
 const statusEvery = 5 * time.Second
+
+// Supervises reports whether systemd has started this process and listens to it.
+func Supervises() bool { return os.Getenv("NOTIFY_SOCKET") != "" }
+
+// Status is the state that sets the status line. It keeps a name from adding a state of its own.
+func Status(text string) string {
+	return fmt.Sprintf("STATUS=%.500s", strings.Join(strings.Fields(text), " ")) // systemd drops a message over 4 KiB
+}
+
+// HangUp sends SIGHUP to the daemon, if this process is its unit's ExecReload.
+func HangUp() error {
+	if pid, _ := strconv.Atoi(os.Getenv("MAINPID")); pid > 0 {
+		return syscall.Kill(pid, syscall.SIGHUP)
+	}
+	return nil
+}
 
 // Tell sends one state.
 func Tell(log *slog.Logger, state string) {
@@ -35,9 +57,9 @@ func Attend(ctx context.Context, log *slog.Logger, status func() string, alive f
 	}
 	for ticks, wasAlive := time.Tick(every), true; ; {
 		stuck := alive()
-		state := "STATUS=" + oneLine(status()) + "\n" + daemon.SdNotifyWatchdog
+		state := Status(status()) + "\n" + daemon.SdNotifyWatchdog
 		if stuck != nil {
-			if state = "STATUS=" + oneLine(stuck.Error()); wasAlive {
+			if state = Status(stuck.Error()); wasAlive {
 				log.Error("no longer feeding the watchdog", "why", stuck)
 			}
 		}
@@ -52,6 +74,3 @@ func Attend(ctx context.Context, log *slog.Logger, status func() string, alive f
 		}
 	}
 }
-
-// oneLine keeps a name from adding a state of its own.
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -11,60 +12,120 @@ import (
 	"github.com/spf13/cobra"
 
 	"cdcwatch/monitor/model"
+	"cdcwatch/store"
 	"cdcwatch/systemd"
+	"cdcwatch/web"
 )
 
 func (a *app) runCommand() *cobra.Command {
-	return &cobra.Command{
+	var reload bool
+	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run the daemon",
 		Long:  "Run the daemon.\n\nSIGHUP reloads the config; a bad one leaves the old in use. SIGTERM first lets moves under way finish.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, log := cmd.Context(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-			reloads := make(chan os.Signal, 1)
-			signal.Notify(reloads, syscall.SIGHUP)
-			defer signal.Stop(reloads)
-			load := func() (*shift, error) {
-				config, err := a.localConfig()
-				if err != nil {
-					return nil, err
-				}
-				return newShift(config, log)
+			if reload {
+				return a.askToReload(cmd.Context())
 			}
-			first, err := load()
-			if err != nil {
+			log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			err := a.run(cmd.Context(), log)
+			if err == nil || !systemd.Supervises() {
 				return err
 			}
-			defer context.AfterFunc(ctx, func() {
-				systemd.Tell(log, systemd.Stopping)
-				log.Info("stopping, once moves under way have finished")
-			})()
-			return serve(ctx, first, log, func(s *service) {
-				announce := func(what string) {
-					config := s.current.Load().config
-					log.Info(what, "mode", config.Mode, "listen", config.Listen, "clusters", len(config.Clusters), "connectors", len(s.Report().Connectors))
-				}
-				announce("watching")
-				systemd.Tell(log, systemd.Ready)
-				go systemd.Attend(ctx, log, func() string { return statusLine(s.Report()) }, s.Alive)
-				for {
-					select {
-					case <-reloads:
-					case <-ctx.Done():
-						return
-					}
-					systemd.Tell(log, systemd.Reloading)
-					if err := s.reload(ctx, load); err != nil {
-						log.Error("not reloaded", "error", err)
-					} else {
-						announce("reloaded")
-					}
-					systemd.Tell(log, systemd.Ready)
-				}
-			})
+			if systemd.Tell(log, systemd.Status(plain(err.Error()))); mayPass(err) {
+				log.Error("not started", "error", err)
+				return exitCode(systemd.ExitTryAgain)
+			}
+			return err
 		},
 	}
+	cmd.Flags().BoolVar(&reload, "reload", false, "start no daemon: have the running one reload its config, and fail if it does not")
+	return cmd
+}
+
+// mayPass reports trouble that can end with nobody's help, such as a port that is taken or a full disk.
+func mayPass(err error) bool {
+	cause, _ := errors.AsType[syscall.Errno](err)
+	return errors.Is(err, store.ErrInUse) || errors.Is(err, errNoShift) ||
+		cause != 0 && !errors.Is(cause, os.ErrNotExist) && !errors.Is(cause, os.ErrPermission)
+}
+
+func (a *app) run(ctx context.Context, log *slog.Logger) error {
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
+	load := func() (*shift, error) {
+		config, err := a.localConfig()
+		if err == nil {
+			err = web.Validate(config)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return newShift(config, log)
+	}
+	first, err := load()
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() {
+		systemd.Tell(log, systemd.Stopping)
+		log.Info("stopping, once moves under way have finished")
+	})()
+	var fatal error
+	err = serve(ctx, first, log, func(s *service) { fatal = s.attend(ctx, hangUps, load) })
+	return errors.Join(fatal, err)
+}
+
+// attend keeps systemd informed and carries out reloads, until ctx ends.
+func (s *service) attend(ctx context.Context, hangUps <-chan os.Signal, load func() (*shift, error)) error {
+	announce := func(what string) {
+		config := s.current.Load().config
+		s.log.Info(what, "mode", config.Mode, "listen", config.Listen, "clusters", len(config.Clusters), "connectors", len(s.Report().Connectors))
+	}
+	announce("watching")
+	systemd.Tell(s.log, systemd.Ready+"\n"+systemd.Status(statusLine(s.Report())))
+	go systemd.Attend(ctx, s.log, func() string { return statusLine(s.Report()) }, s.Alive)
+	for {
+		var asker chan<- error
+		select {
+		case <-hangUps:
+		case asker = <-s.reloads:
+		case <-ctx.Done():
+			return nil
+		}
+		err := s.reload(ctx, load)
+		if err != nil {
+			s.log.Error("not reloaded", "error", err)
+		} else {
+			announce("reloaded")
+		}
+		if asker != nil {
+			asker <- err
+		}
+		if errors.Is(err, errNoShift) {
+			return err
+		}
+	}
+}
+
+// askToReload returns the outcome of a reload, which a signal cannot.
+func (a *app) askToReload(ctx context.Context) error {
+	daemon, _, err := a.daemon()
+	if err == nil {
+		_, err = daemon.Report(ctx)
+	}
+	if err != nil {
+		// A config that is broken, or has another state_dir, does not lead to the daemon. It should alert all the same.
+		err = errors.Join(err, systemd.HangUp())
+	} else {
+		err = daemon.Command(ctx, model.Command{Kind: commandReload})
+	}
+	if err != nil {
+		return fmt.Errorf("not reloaded: %w", err)
+	}
+	return nil
 }
 
 // statusLine is what systemctl status shows.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -15,10 +16,20 @@ import (
 	"cdcwatch/web"
 )
 
+// commandReload is carried out by the service, and not by its monitor.
+const commandReload model.CommandKind = "reload"
+
+var (
+	errStopping = errors.New("the daemon is stopping")
+	// errNoShift ends the daemon, which would otherwise answer without watching.
+	errNoShift = errors.New("neither the new config nor the old could be started")
+)
+
 // shift is the monitor and the receivers of one reading of the config.
 type shift struct {
 	config  *configs.Config
 	monitor *monitor.Monitor
+	outbox  *alert.Outbox
 	// end stops it for a cause, and waits.
 	end func(cause error)
 }
@@ -35,12 +46,14 @@ type service struct {
 	current atomic.Pointer[shift]
 	// changing holds commands back while one shift relieves another.
 	changing sync.RWMutex
+	// reloads carries requests for a reload, each with the place for its outcome.
+	reloads chan chan<- error
 }
 
 // serve runs the first shift with the state and the API, and calls work once it has taken its first look.
 // It ends when work returns.
 func serve(ctx context.Context, first *shift, log *slog.Logger, work func(*service)) (err error) {
-	s := &service{log: log}
+	s := &service{log: log, reloads: make(chan chan<- error)}
 	if s.state, err = store.Open(first.config.StateDir); err != nil {
 		return err
 	}
@@ -55,7 +68,11 @@ func serve(ctx context.Context, first *shift, log *slog.Logger, work func(*servi
 	}
 	server.Serve()
 	work(s)
-	s.current.Load().end(nil)
+	last := s.current.Load()
+	last.end(nil)
+	for _, connector := range last.monitor.Stopped() {
+		log.Error("left stopped; its move goes on at the next start, and a resume by hand can lose rows", "connector", connector.Name)
+	}
 	return nil
 }
 
@@ -76,11 +93,14 @@ func (s *service) begin(ctx context.Context, next *shift) error {
 	ready := make(chan struct{})
 	running.Go(func() {
 		next.monitor.Run(watching, func() { close(ready) })
-		outbox.Flush()
+		if !errors.Is(context.Cause(watching), monitor.ErrReplaced) {
+			outbox.Flush()
+		}
 		stopSending()
 	})
 	<-ready
 	running.Go(func() { outbox.Run(sending, next.monitor) })
+	next.outbox = outbox
 	next.end = func(cause error) {
 		stopWatching(cause)
 		running.Wait()
@@ -94,31 +114,42 @@ func (s *service) reload(ctx context.Context, load func() (*shift, error)) error
 	old := s.current.Load()
 	next, err := load()
 	if err == nil {
+		old.outbox.Flush() // here it holds up no look and no move
 		err = old.monitor.MakeWayFor(ctx, next.config)
 	}
-	if err == nil {
-		s.changing.Lock()
-		defer s.changing.Unlock()
-		old.end(monitor.ErrReplaced)
-		if err = s.begin(ctx, next); err != nil {
-			return errors.Join(err, s.revive(ctx, old, err))
-		}
-		return nil
+	if ctx.Err() != nil {
+		return errStopping
+	} else if err == nil {
+		err = s.relieve(ctx, old, next)
 	}
-	old.monitor.ReloadFailed(err)
+	if err != nil && !errors.Is(err, errNoShift) {
+		s.monitor().ReloadFailed(err)
+	}
 	return err
 }
 
-// revive brings an ended shift's config back. If that fails too, no loop turns, and the watchdog restarts the daemon.
-func (s *service) revive(ctx context.Context, old *shift, why error) error {
+// relieve ends the old shift. If the next cannot begin, the old config is brought back.
+func (s *service) relieve(ctx context.Context, old, next *shift) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	old.end(monitor.ErrReplaced)
+	// A move may have begun in its last look.
+	why := old.monitor.Abandons(next.config)
+	if why == nil {
+		next.monitor.CountOn(old.monitor)
+		if why = s.begin(ctx, next); why == nil {
+			return nil
+		}
+	}
 	m, err := monitor.New(old.config, s.log)
 	if err == nil {
+		m.CountOn(old.monitor)
 		err = s.begin(ctx, &shift{config: old.config, monitor: m})
 	}
-	if err == nil {
-		m.ReloadFailed(why)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errNoShift, err)
 	}
-	return err
+	return why
 }
 
 func (s *service) monitor() *monitor.Monitor       { return s.current.Load().monitor }
@@ -133,7 +164,20 @@ func (s *service) History(filter model.RecordFilter) ([]model.Record, error) {
 }
 
 func (s *service) Command(ctx context.Context, command model.Command) error {
+	if command.Kind == commandReload {
+		return s.askToReload(ctx)
+	}
 	s.changing.RLock()
 	defer s.changing.RUnlock()
 	return s.monitor().Command(ctx, command)
+}
+
+func (s *service) askToReload(ctx context.Context) error {
+	outcome := make(chan error, 1)
+	select {
+	case s.reloads <- outcome:
+		return <-outcome
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
