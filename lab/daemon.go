@@ -5,6 +5,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -25,6 +28,21 @@ func StartWithDaemon(ctx context.Context, progress io.Writer) (*Lab, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+// Checkout returns the module's folder.
+func Checkout(ctx context.Context) (string, error) {
+	dir, err := install.Program{Path: "go"}.Run(ctx, "", "list", "-m", "-f", "{{.Dir}}")
+	return strings.TrimSpace(dir), err
+}
+
+// Dist runs make dist for this architecture alone, into dir.
+func Dist(ctx context.Context, dir, version string) error {
+	checkout, err := Checkout(ctx)
+	if err == nil {
+		_, err = install.Program{Path: "make"}.Run(ctx, checkout, "dist", "ARCHES="+runtime.GOARCH, "DIST="+dir, "VERSION="+version)
+	}
+	return err
 }
 
 // Daemon is a running cdcwatch.
@@ -58,6 +76,21 @@ func (d *Daemon) Exited() bool { return d.process.exited() }
 
 // Kill ends the daemon with SIGKILL and waits until it is gone.
 func (d *Daemon) Kill() { d.process.kill() }
+
+// Signal sends a signal to the daemon, and not to the programs that it runs.
+func (d *Daemon) Signal(signal syscall.Signal) error { return syscall.Kill(d.process.pid, signal) }
+
+// Wait returns the exit error once the daemon has ended.
+func (d *Daemon) Wait(ctx context.Context) error { return d.process.wait(ctx) }
+
+// Descriptors counts the daemon's open files and connections.
+func (d *Daemon) Descriptors() (int, error) {
+	process, err := procfs.NewProc(d.process.pid)
+	if err != nil {
+		return 0, err
+	}
+	return process.FileDescriptorsLen()
+}
 
 // Stop sends SIGTERM, waits, and returns the exit error. After a minute it kills the daemon.
 func (d *Daemon) Stop() error {

@@ -1,0 +1,78 @@
+//go:build lab && full
+
+package scenarios
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cdcwatch/lab"
+	"cdcwatch/lab/install"
+	"cdcwatch/monitor/model"
+)
+
+const (
+	hookPath = "/usr/local/bin/note-move"
+	slowHook = "#!/bin/sh\ncd /var/lib/cdcwatch; touch began; until test -e go; do sleep 0.1; done; touch ended\n"
+)
+
+// Each way to install ends in the main job, under a real systemd on a machine that has no checkout.
+func TestInstalled(t *testing.T) {
+	t.Parallel()
+	for name, installOn := range map[string]func(*stage, *lab.Machine){"deb": installDeb, "clone": installClone} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t, lab.ClusterOptions{})
+			machine := must(lab.Boot(s.ctx, os.Stderr))(s)
+			defer machine.Close()
+			installOn(s, machine)
+			s.StartWriter(lab.WriterOptions{})
+			connector := s.onMaster()
+
+			s.configure(uncached(lab.WatchOptions{ExtraYAML: "hooks: {after_move: [" + hookPath + "], timeout: 1m}"}))
+			s.check(machine.Put(s.ctx, hookPath, strings.NewReader(slowHook)))
+			s.rewriteConfig("state_dir: state\n", "")
+			s.rewriteConfig("password: "+lab.MonitorPassword, "password_file: credentials/mysql.pass")
+			s.check(machine.Copy(s.ctx, s.watch.Config, "/etc/cdcwatch/cdcwatch.yaml"))
+			s.check(machine.Put(s.ctx, "/etc/cdcwatch/credentials/mysql.pass", strings.NewReader(lab.MonitorPassword+"\n")))
+			s.mentions(must(machine.Run(s.ctx, "chmod -R go= /etc/cdcwatch/credentials; systemctl enable --now cdcwatch"))(s), "multi-user.target")
+			s.settled(connector, s.a)
+
+			s.switchTo(s.b)
+			s.post("event", model.Switchover, s.Cluster.Name)
+			s.post("event", model.Restarted, connector.Name)
+			s.healed(connector, s.b)
+			s.mentions(must(machine.Run(s.ctx, "cdcwatch check || test $? = 1"))(s), connector.Name, s.b.Address())
+
+			// Neither a reload nor a stop may cut the hook short.
+			run := func(script string, mentions ...string) {
+				s.mentions(must(machine.Run(s.ctx, "cd /var/lib/cdcwatch; "+script))(s), mentions...)
+			}
+			run("until test -e began; do sleep 0.1; done; systemctl reload cdcwatch || echo refused", "refused")
+			s.finding(model.ReloadFailed, "config", "try again")
+			run("systemctl stop --no-block cdcwatch; until journalctl -u cdcwatch | grep 'stopping, once'; do sleep 0.1; done")
+			run("touch go; systemctl stop cdcwatch; test -e ended; systemctl start cdcwatch")
+
+			s.switchAnd(s.a, moveSteps[1], func() { run("systemctl stop --no-block cdcwatch") })
+			run("systemctl stop cdcwatch; systemctl show cdcwatch -p Result -p NRestarts", "Result=success", "NRestarts=0")
+			s.check(connector.WaitStreaming(s.ctx, s.a))
+			s.whole(connector)
+		})
+	}
+}
+
+func installDeb(s *stage, machine *lab.Machine) {
+	dir := s.TempDir()
+	s.check(lab.Dist(s.ctx, dir, "1.0.0"))
+	s.check(machine.Copy(s.ctx, must(filepath.Glob(filepath.Join(dir, "*.deb")))(s)[0], "/tmp/cdcwatch.deb"))
+	must(machine.Run(s.ctx, "dpkg --install /tmp/cdcwatch.deb"))(s)
+}
+
+// installClone builds what is committed.
+func installClone(s *stage, machine *lab.Machine) {
+	dir := s.TempDir()
+	must(install.Program{Path: "git"}.Run(s.ctx, dir, "clone", "file://"+must(lab.Checkout(s.ctx))(s), "."))(s)
+	must(install.Program{Path: "make"}.Run(s.ctx, dir, "build"))(s)
+	s.check(machine.InstallFrom(s.ctx, dir, filepath.Join(dir, "bin/cdcwatch")))
+}
