@@ -56,6 +56,8 @@ type Cluster struct {
 	// Port is the same on all hosts.
 	Port   int
 	Ledger *Ledger
+	// MHAHook is a command that MHA's scripts call with their arguments, from its next run on. No word of it may need quotes.
+	MHAHook []string
 
 	lab   *Lab
 	dir   string

@@ -105,7 +105,7 @@ func (m *MHA) start(ctx context.Context, c *Cluster, program install.Program, ar
 	err = errors.Join(
 		os.Mkdir(m.dir, 0o700),
 		replaceFile(config, c.mhaConfig(m.dir)),
-		os.WriteFile(filepath.Join(m.dir, "hook"), []byte(hookScript(m.hooks.URL)), 0o700),
+		os.WriteFile(filepath.Join(m.dir, "hook"), []byte(hookScript(m.hooks.URL, c.MHAHook)), 0o700),
 	)
 	if err != nil {
 		return err
@@ -161,6 +161,9 @@ manager_workdir=%[7]s
 master_ip_failover_script=%[7]s/hook failover
 master_ip_online_change_script=%[7]s/hook online
 `, rootUser, rootPassword, replicationUser, replicationPassword, sshUser, sshPort, dir)
+	if len(c.MHAHook) > 0 {
+		config += "report_script=" + strings.Join(c.MHAHook, " ") + "\n"
+	}
 	for _, host := range c.liveHosts() {
 		// With one work folder for all, MHA would copy a file onto itself.
 		config += fmt.Sprintf("[server%d]\nhostname=%s\nport=%d\nmaster_binlog_dir=%s\nremote_workdir=%s\n",

@@ -5,16 +5,19 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
-// hookScript hands a hook's call to the lab, which holds the names and roles.
+// hookScript hands a hook's call to the lab, which holds the names and roles, after it has run the command also.
 // The first argument tells which hook it is, and the rest are MHA's --key=value options.
-func hookScript(url string) string {
+func hookScript(url string, also []string) string {
 	return `#!/usr/bin/env perl
 use strict;
 use HTTP::Tiny;
 my %form = (hook => shift, map { /^--(command|new_master_ip)=(.*)/ } @ARGV);
+my @also = qw(` + strings.Join(also, " ") + `);
+exit 1 if @also && system(@also, @ARGV) != 0;
 my $client = HTTP::Tiny->new(proxy => undef, http_proxy => undef, https_proxy => undef);
 my $answer = $client->post_form('` + url + `', \%form);
 print $answer->{content};

@@ -249,6 +249,8 @@ func (l *look) unproved(f model.Finding) bool {
 	c := l.byID[id]
 	if id.Foreign() && c == nil {
 		return false // it has left the config
+	} else if c != nil && c.undecided && (f.Code == model.RestartBlocked || f.Code == model.LeftStopped) {
+		return true
 	}
 	switch f.Code {
 	case model.PhantomEvents, model.UnsafeReconnect, model.WrongValues, model.OffsetLost, model.StateUnwritable:

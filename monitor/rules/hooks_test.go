@@ -50,6 +50,8 @@ func TestVetoLeavesTheConnectorAloneAndCostsNoBudget(t *testing.T) {
 	w.run(70 * time.Second)
 	w.wantWrites()
 	w.wantPrograms("before_move", "before_move", "before_move")
+	w.startDaemon()
+	w.run(5 * time.Second)
 	w.wantTold(1, model.RestartBlocked)
 	clear(w.hookFaults)
 	w.awaitHealed(35*time.Second, c, w.c)
@@ -79,6 +81,9 @@ func TestFenceDoesNotWaitForTheHookButItsResumeDoes(t *testing.T) {
 	w.wantPrograms()
 	w.c.adjust = nil
 	w.awaitFinding(15*time.Second, model.LeftStopped, "change freeze")
+	w.startDaemon()
+	w.run(15 * time.Second)
+	w.wantTold(1, model.LeftStopped)
 	w.wantWrites(model.Stop)
 	if !w.journal.programs[0].Stopped {
 		w.fatalf("the hook was not told that the connector is stopped")

@@ -59,7 +59,7 @@ func (l *look) obey(command model.Command) {
 
 // planOrder begins the operator's move in any mode and outside the budget, but through the same gates.
 func (c *connector) planOrder(gc gate.Case) {
-	if c.Hurry = true; c.Hooks.asking() {
+	if c.Hurry, c.undecided = true, true; c.Hooks.asking() {
 		c.Order.At = c.view.Now // the hook has a time limit of its own
 	}
 	restraint := c.restraint(c.Order.Waive)

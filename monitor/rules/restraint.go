@@ -95,5 +95,7 @@ func (c *connector) admit(reason string, waived []model.Gate, ordered bool) (boo
 	if restraint != nil && (restraint.Gate == model.GateHold || !c.Hooks.mayAskAgain(c.view.Now)) {
 		return false, restraint
 	}
-	return c.takeTurn(ordered) && (slices.Contains(waived, model.GateHook) || c.consent(reason)), restraint
+	admitted := c.takeTurn(ordered) && (slices.Contains(waived, model.GateHook) || c.consent(reason))
+	c.undecided = c.undecided || !admitted
+	return admitted, restraint
 }

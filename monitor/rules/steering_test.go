@@ -93,9 +93,11 @@ func TestHoldDuringAMoveKeepsItStopped(t *testing.T) {
 func TestOperatorMustWaiveAHold(t *testing.T) {
 	w, c := drifting(t)
 	w.hold(clusterName, time.Hour)
+	w.awaitFinding(time.Second, model.RestartBlocked)
 	w.command(model.CommandMove, c)
 	w.run(5 * time.Second)
 	w.wantWrites()
+	w.wantTold(1, model.RestartBlocked)
 	w.wantActions("command", "move_refused")
 	w.command(model.CommandMove, c, model.GateHold)
 	w.awaitHealed(5*time.Second, c, w.c)
