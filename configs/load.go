@@ -2,10 +2,10 @@ package configs
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,17 +20,32 @@ import (
 	"cdcwatch/retry"
 )
 
+// DefaultListen and SystemPath are where the daemon listens, and where a service's config is.
+const (
+	DefaultListen = "127.0.0.1:9877"
+	SystemPath    = "/etc/cdcwatch/cdcwatch.yaml"
+)
+
 // maxFile is far above a config with ten thousand overrides.
 const maxFile = 8 << 20
 
 // Load reads and checks a config. It opens no connection, and reads no secret: see LoadSecrets.
 func Load(path string) (*Config, error) {
 	text, err := readText(path)
-	dir, dirErr := filepath.Abs(filepath.Dir(path))
-	if err = cmp.Or(err, dirErr); err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("config: %w; give --config, or write one with cdcwatch init", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("config: %w", err)
 	}
-	config := &Config{Mode: model.Observe, Listen: "127.0.0.1:9877", StateDir: "/var/lib/cdcwatch", Interval: 250 * time.Millisecond, Retry: retry.Default(), dir: dir}
+	return fromText(text, path)
+}
+
+func fromText(text []byte, path string) (*Config, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, fmt.Errorf("config: %w", err)
+	}
+	config := &Config{Mode: model.Observe, Listen: DefaultListen, StateDir: "/var/lib/cdcwatch", Interval: 250 * time.Millisecond, Retry: retry.Default(), dir: dir}
 	config.Moves.Budget, config.Moves.Window = 5, time.Hour
 	config.Hooks.Timeout, config.History.MaxAge, config.History.MaxMB = 10*time.Second, 30*24*time.Hour, 16
 	if err = decode(text, config); err == nil {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -63,17 +64,34 @@ func newRoot() *cobra.Command {
 		Version:      version(),
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "/etc/cdcwatch/cdcwatch.yaml", "the config `file`")
+	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", defaultConfig(), "the config `file`")
 	root.PersistentFlags().StringVar(&a.url, "url", "", "ask the daemon at this `URL`, such as http://ops-1:9877, and read no config")
 	root.PersistentFlags().StringVar(&a.tokenFile, "token-file", "", "the `file` with that daemon's api.token; by default $CDCWATCH_TOKEN")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(a.runCommand(), a.checkCommand(), a.statusCommand(), a.preflightCommand(), a.moveCommand(), a.ackCommand(), a.offsetsCommand())
-	root.AddCommand(a.doctorCommand(), a.explainCommand(), a.validateCommand(), versionCommand())
+	root.AddCommand(a.initCommand(), a.doctorCommand(), a.explainCommand(), a.validateCommand(), versionCommand())
 	a.complete(root)
 	root.AddCommand(a.holdCommand(), a.releaseCommand(), a.historyCommand(), a.mhaHookCommand())
 	return root
+}
+
+// ownConfig is where init writes: the service's config for root, and otherwise the user's own.
+func ownConfig() string {
+	dir, err := os.UserConfigDir()
+	if err != nil || os.Geteuid() == 0 {
+		return configs.SystemPath
+	}
+	return filepath.Join(dir, "cdcwatch", "cdcwatch.yaml")
+}
+
+// defaultConfig is never in the working folder: a config names programs to run, and anybody may have left one there.
+func defaultConfig() string {
+	if _, err := os.Stat(ownConfig()); err == nil {
+		return ownConfig()
+	}
+	return configs.SystemPath
 }
 
 func newMonitor(config *configs.Config, log *slog.Logger) (*monitor.Monitor, error) {

@@ -75,6 +75,11 @@ func (l *look) checkGrants() (checks []model.Check) {
 		return append(checks, shape)
 	}
 	// The grants come with the catalog, which is read only for a connector.
+	for _, h := range l.view.Where((*topology.Host).Reachable) {
+		if fault := l.tables.Catalog(h).Fault; fault != nil {
+			checks = append(checks, model.Amiss.About(cluster, "the tables of %s cannot be listed: %s", h, fault).Then("Check that the account may have several connections, and read that server's log."))
+		}
+	}
 	if hosts := l.view.Where(func(h *topology.Host) bool { return l.tables.Catalog(h).Known() }); len(hosts) > 0 && len(checks) == 0 {
 		checks = append(checks, model.Fine.About(cluster, "the grants on %s are enough", topology.List(hosts)))
 	}
@@ -115,6 +120,9 @@ func (l *look) hostTips() (tips []model.Check) {
 			tips = append(tips, model.Tip.About(cluster, "%s keeps binlogs for %s, and a connector that is down for longer cannot go on", h, expiry).
 				Then("Put it in my.cnf too, and run there: SET GLOBAL "+setting+";"))
 		}
+	}
+	if len(l.connectors) == 0 && len(l.facts.Unlisted) == 0 {
+		tips = append(tips, model.Tip.About(cluster, "no connector dials it, so the grants for moves were not checked").Then("Compare master and replica with the connectors' database.hostname."))
 	}
 	if len(l.view.All) == 1 && !l.view.Blind {
 		tips = append(tips, model.Tip.About(cluster, "only one host is known, so no failover can be forecast").Then("Set the cluster's replica, and list its hosts under hosts."))
