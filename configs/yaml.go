@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
@@ -34,7 +35,7 @@ func (textYAML) Decode(text []byte, into map[string]any) error {
 	case err != nil && strings.Contains(err.Error(), "expected alphabetic or numeric character"):
 		return fmt.Errorf("%w: put a value that starts with * or & in quotes", err)
 	case err != nil:
-		return err
+		return errors.Join(err, pastedBadly(text))
 	case document.Content[0].Kind != yaml.MappingNode:
 		return errors.New("the file must hold keys such as clusters and connect")
 	}
@@ -48,6 +49,25 @@ func (textYAML) Decode(text []byte, into map[string]any) error {
 		return err
 	}
 	keepEmptyMaps(into)
+	return nil
+}
+
+// pastedBadly names what a file that does not parse may have picked up from an editor or a web page. YAML's own errors do not.
+func pastedBadly(text []byte) error {
+	number := 0
+	for line := range strings.Lines(string(text)) {
+		number++
+		switch indent := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(indent, "\t"):
+			return fmt.Errorf("line %d is indented with a tab: use spaces", number)
+		case strings.HasPrefix(indent, "```"):
+			return fmt.Errorf("line %d is a Markdown fence: take it out", number)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Errorf("line %d has a no-break space: type a plain one in its place", number)
+		case !utf8.ValidString(line):
+			return fmt.Errorf("line %d is not UTF-8: save the file as that", number)
+		}
+	}
 	return nil
 }
 

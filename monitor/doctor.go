@@ -18,6 +18,7 @@ func (m *Monitor) Doctor(ctx context.Context) (checks []model.Check) {
 	}
 	for _, c := range m.clusters {
 		checks = append(checks, c.decision.Load().Checkup(c.hosts.login.User)...)
+		checks = append(checks, doctor.Password(c.hosts.policy.Name, c.hosts.login.Password)...)
 	}
 	return doctor.WithFindings(checks, report.Findings)
 }

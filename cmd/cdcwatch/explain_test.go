@@ -17,7 +17,7 @@ import (
 func afterASwitch() model.Report {
 	now := time.Date(2027, 1, 2, 3, 0, 0, 0, time.UTC)
 	pass, hold := model.Verdict{Gate: model.GateTopology, Outcome: model.Pass}, model.Hold{Name: "orders", By: "ops", Reason: "ALTER", Until: now.Add(time.Hour)}
-	return model.Report{
+	report := model.Report{
 		Time: now, Holds: model.Holds{hold},
 		Clusters: []model.ClusterReport{{Name: "orders", Hosts: []model.HostReport{{Address: "a:1", Role: model.RoleReplica}, {Address: "b:1", Role: model.RoleMaster}}}},
 		Connectors: []model.ConnectorReport{
@@ -31,6 +31,10 @@ func afterASwitch() model.Report {
 		},
 		Findings: []model.Finding{model.Drift.About("drift", "it is left behind"), model.TopicReset.About("billing", "it is empty")},
 	}
+	for i := range report.Connectors {
+		report.Connectors[i].Mode = model.Heal
+	}
+	return report
 }
 
 func serveReport(t *testing.T, report func() model.Report) string {

@@ -189,6 +189,9 @@ func (s *setup) refusal(facts model.Facts, mariaDB bool) (err error) {
 			return nil
 		} else if fault.Alive() && err == nil {
 			check := doctor.Login("", []string{address}, fault, s.draft.Login.User, mariaDB)
+			for _, tip := range doctor.Password("", string(s.draft.Login.Password)) {
+				check.Summary += "; " + tip.Summary
+			}
 			err = fmt.Errorf("nothing was written, because %s\n%s\ncdcwatch init --help has the flags for the login and TLS", check.Summary, check.Fix)
 		}
 	}

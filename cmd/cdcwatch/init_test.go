@@ -237,6 +237,7 @@ func TestInitAsksAtATerminal(t *testing.T) {
 		if info, err := os.Stat(kept); err != nil || info.Mode() != 0o600 || strings.Contains(got.stdout, "w/rd") || loaded(t, path).Clusters[0].Password != typed {
 			t.Errorf("got %v, %v and %q, want the password unchanged in a private file, and not shown", info, err, got.stdout)
 		}
+		want(t, cdcwatch(t, "doctor", "--config", path), 1, "begins or ends with a space")
 		if err := os.Chmod(kept, 0o644); err != nil {
 			t.Fatal(err)
 		}

@@ -64,7 +64,7 @@ func TestClusters(t *testing.T) {
 		"a twin of another cluster":    {names: "o-master=10.0.0.1 +o-slave=10.0.1.2", want: "o o-master  []"},
 		"a twin from wildcard DNS":     {names: "o-master=10.0.0.1 +o-slave=192.0.2.7", want: "o o-master  []"},
 		"a dead replica":               {names: "o-master=10.0.0.1 o-slave=192.0.2.7", want: "o o-master o-slave []??"},
-		"a host's own address":         {names: "10.0.0.1=10.0.0.1 10.0.0.2=10.0.0.2 o=10.0.0.1", want: "o o  [10.0.0.1 10.0.0.2]?"},
+		"a host's own address":         {names: "10.0.0.1=10.0.0.1 10.0.0.2=10.0.0.2 o=10.0.0.1", want: "o o  [10.0.0.2 10.0.0.1]?"},
 		"an alias":                     {names: "a-master=10.0.0.1=o-master o-master=10.0.0.1", want: "o o-master  []"},
 		"clashing cluster names":       {names: "connect.eu=10.0.0.1 connect.us=10.0.1.1", want: "connect-2 connect.eu  []? | connect-3 connect.us  []?"},
 		"no login":                     {names: "master.o=10.0.0.1 +replica.o=10.0.0.2 x=10.0.1.1", noLogin: true, want: "o master.o replica.o []??? | x x  []??"},

@@ -101,6 +101,14 @@ func Login(subject string, addresses []string, fault *model.Fault, user string, 
 		cure{[]string{"Error 3118", "Error 4151"}, "Unlock the account with ALTER USER and ACCOUNT UNLOCK."}))
 }
 
+// Password points out what nobody can see in a file, and is sent all the same.
+func Password(subject, password string) []model.Check {
+	if password == strings.TrimSpace(password) {
+		return nil
+	}
+	return []model.Check{model.Tip.About(subject, "the password begins or ends with a space, which counts as part of it").Then("Take the space out, unless it is meant.")}
+}
+
 // WorkerFix says what to do when a Connect URL gives no list of connectors.
 func WorkerFix(fault *model.Fault) string {
 	return cureFor(fault, certificates("tls"),
