@@ -25,7 +25,7 @@ func afterASwitch() model.Report {
 				ID: "main/drift", Name: "drift", Cluster: "orders", Attached: new("a:1"), AttachedRole: model.RoleReplica, Evidence: "offset fingerprint", Landing: []string{"b:1"},
 				Policy: model.AttachMaster, Gates: model.Verdicts{pass, {Gate: model.GatePurged, Outcome: model.Refuse, Evidence: "b:1 has purged it", NextStep: "Another host."}},
 			},
-			{Name: "held", Cluster: "orders", Candidates: []string{"a:1", "b:1"}, Gates: model.Verdicts{pass}, Restraint: &model.Verdict{Gate: model.GateHold, Outcome: model.Wait, Evidence: hold.String()}},
+			{Name: "frozen", Cluster: "orders", Candidates: []string{"a:1", "b:1"}, Gates: model.Verdicts{pass}, Restraint: &model.Verdict{Gate: model.GateHold, Outcome: model.Wait, Evidence: hold.String()}},
 			{Name: "vetoed", Cluster: "orders", Move: model.MoveHeld, Restraint: &model.Verdict{Gate: model.GateHook, Outcome: model.Wait, Evidence: "change freeze"}},
 			{Name: "$(waiting)", Cluster: "orders", Move: model.MoveQueued},
 		},
@@ -47,7 +47,7 @@ func TestExplain(t *testing.T) {
 	url := serveReport(t, afterASwitch)
 	for name, mentions := range map[string][]string{
 		"main/drift": {"It reads a:1 (replica)", "fits this host's binlog", "leads to b:1 (master)", "UNSAFE", "pass    topology", "b:1 has purged it", "next: Another host.", "left behind"},
-		"held":       {"may be reading a:1 or b:1", "kept back", "ops holds orders", "No findings"},
+		"frozen":     {"may be reading a:1 or b:1", "kept back", "ops holds orders", "No findings"},
 		"orders":     {"b:1", "vetoed", "HOLD"},
 		"billing":    {"CRITICAL topic_reset"},
 		"Drift":      {"drift (warning", model.Drift.Entry().Meaning, model.Drift.Entry().NextStep},
@@ -112,7 +112,7 @@ func TestWatchPrintsChangesAndOutlastsTheDaemon(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	url := serveReport(t, afterASwitch)
 	for line, words := range map[string]string{
-		"move": "drift\nheld\nvetoed\n:", "preflight": "orders\n:", "ack": "billing\n:", "explain": "orders\nmaster_down\n", "move held --waive": "\npurged\t",
+		"move": "drift\nfrozen\nvetoed\n:", "preflight": "orders\n:", "ack": "billing\n:", "explain": "orders\nmaster_down\n", "move frozen --waive": "\npurged\t",
 	} {
 		want(t, cdcwatch(t, append(strings.Fields("__complete --url "+url+" "+line), "")...), 0, words)
 	}

@@ -68,8 +68,8 @@ func gateMeaning(gate model.Gate) string {
 		model.GateLag:            "Has that host caught up with what it has read?",
 		model.GatePurged:         "Does that host still have the binlogs that it needs?",
 		model.GateHistory:        "Is its schema history fit for a start?",
-		model.GatePosition:       "Does its offset have a proved place on that host?",
-		model.GateShape:          "Do the tables there match its schema history?",
+		model.GatePosition:       "Is nothing known against starting there from its offset?",
+		model.GateShape:          "Is no table there known to differ from its schema history?",
 		model.GatePlainRestart:   "Is a task restart safe, with the offset as it stands?",
 	}[gate]
 }

@@ -233,6 +233,8 @@ func (s *setup) summary() *page {
 	}
 	if p.line("Next: cdcwatch run%[1]s, then cdcwatch status%[1]s", flag); s.path == configs.SystemPath {
 		p.line("To run it as a service: systemctl enable --now cdcwatch")
+	} else if flag == "" && exists(configs.SystemPath) {
+		p.line("Your commands now take this config, and no longer %s.", configs.SystemPath)
 	}
 	return p
 }

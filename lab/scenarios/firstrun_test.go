@@ -74,7 +74,7 @@ func TestThreeCommandsToAStatus(t *testing.T) {
 		return strings.Contains(strings.Join(strings.Fields(string(output)), " "), connector.Name+" "+s.Name+" RUNNING "+s.b.Address()+" replica"), err
 	})
 
-	if output := n.types(0, "cdcwatch explain "+connector.Name, "It reads "+s.b.Address()+" (replica)", "own user", "pass    purged"); strings.Contains(output, "single look") {
+	if output := n.types(0, "cdcwatch explain "+connector.Name, "It reads "+s.b.Address()+" (replica)", "own user", "pass    landing"); strings.Contains(output, "single look") {
 		t.Error("explain did not ask the daemon")
 	}
 	n.types(0, "cdcwatch __complete move ''", connector.Name)
