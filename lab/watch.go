@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,6 +39,8 @@ type Watch struct {
 	Webhook *Webhook
 	Proxy   *RESTProxy
 	Config  string
+	// URL is that of its page.
+	URL string
 
 	binary string
 	api    *web.Client
@@ -45,7 +49,7 @@ type Watch struct {
 // NewWatch writes a config. The daemon runs from Start.
 func (c *Cluster) NewWatch(options WatchOptions) (w *Watch, err error) {
 	listen := FreeAddress()
-	w = &Watch{binary: options.Binary, api: web.Reader(listen)}
+	w = &Watch{URL: "http://" + listen + "/", binary: options.Binary, api: web.Reader(listen)}
 	if w.Webhook, err = StartWebhook(); err != nil {
 		return nil, err
 	}
@@ -108,6 +112,24 @@ func (w *Watch) Start(ctx context.Context) (err error) {
 
 // Report fetches the daemon's status document.
 func (w *Watch) Report(ctx context.Context) (model.Report, error) { return w.api.Report(ctx) }
+
+// Get fetches a path below URL.
+func (w *Watch) Get(ctx context.Context, path string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, w.URL+path, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("GET /%s: %s: %s", path, response.Status, body)
+	}
+	return string(body), err
+}
 
 // WaitReport waits until the status document passes a test, which says what is still amiss.
 func (w *Watch) WaitReport(ctx context.Context, what string, amiss func(model.Report) error) error {

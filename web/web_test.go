@@ -40,20 +40,27 @@ func (d fakeDaemon) Command(_ context.Context, command model.Command) error {
 	return nil
 }
 
-func start(t *testing.T, stateDir string) (daemon fakeDaemon, server *Server, address string) {
+func listen(t *testing.T, daemon Daemon, config *configs.Config) (server *Server, address string) {
 	t.Helper()
-	daemon = make(fakeDaemon, 1)
-	server, err := Listen(daemon, &configs.Config{Listen: "127.0.0.1:0", StateDir: stateDir}, slog.New(slog.DiscardHandler))
+	config.Listen = "127.0.0.1:0"
+	server, err := Listen(daemon, config, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.Close)
-	server.Serve()
 	for listener := range server.listeners {
 		if listener.Addr().Network() == "tcp" {
 			address = listener.Addr().String()
 		}
 	}
+	return server, address
+}
+
+func start(t *testing.T, stateDir string) (daemon fakeDaemon, server *Server, address string) {
+	t.Helper()
+	daemon = make(fakeDaemon, 1)
+	server, address = listen(t, daemon, &configs.Config{StateDir: stateDir})
+	server.Serve()
 	return daemon, server, address
 }
 

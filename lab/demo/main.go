@@ -1,4 +1,5 @@
 // Command demo plays a planned switch and a crash on real servers, and tells what cdcwatch did.
+// With KEEP=1 in its environment it then runs on, to be played with.
 package main
 
 import (
@@ -19,7 +20,7 @@ const patience = 90 * time.Second
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	err := run(ctx)
-	interrupted := ctx.Err() != nil
+	interrupted := err != nil && ctx.Err() != nil
 	stop()
 	if interrupted {
 		err = errors.New("interrupted; all servers have been stopped")
@@ -43,15 +44,27 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer servers.Close()
+	d := &demo{}
+	if err := d.story(ctx, servers); err != nil {
+		return err
+	}
+	if keep := os.Getenv("KEEP"); keep != "" && keep != "0" {
+		return d.play(ctx, os.Stdin)
+	}
+	fmt.Println("\nTo keep the servers and the page running, and cause switches and crashes yourself: make demo KEEP=1")
+	return nil
+}
+
+func (d *demo) story(ctx context.Context, servers *lab.Lab) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	d := &demo{}
 	if err := d.start(ctx, servers); err != nil {
 		return err
 	}
 	writer := d.cluster.StartWriter(lab.WriterOptions{})
 	first, second := d.cluster.Hosts[0], d.cluster.Hosts[1]
 	fmt.Printf("MySQL %s, Debezium %s, Kafka %s. cdcwatch is in heal mode, and rows are being written.\n", servers.Versions.MySQL, servers.Versions.Debezium, servers.Versions.Kafka)
+	fmt.Println("Its page is at", d.watch.URL)
 	if err := d.plannedSwitch(ctx, first, second); err != nil {
 		return fmt.Errorf("%w\n%s", err, d.watch.Log())
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -25,7 +26,7 @@ import (
 func BenchmarkInterfaces(b *testing.B) {
 	for _, n := range []int{10, 1000} {
 		b.Run(fmt.Sprint(n, " connectors"), func(b *testing.B) {
-			watch := startFleet(b, n)
+			cluster, watch := startFleet(b, n)
 			for _, command := range []string{"status", "status --json", "check", "preflight fleet" + strconv.Itoa(n)} {
 				b.Run(strings.TrimRight(command, "0123456789"), func(b *testing.B) {
 					for b.Loop() {
@@ -43,11 +44,16 @@ func BenchmarkInterfaces(b *testing.B) {
 				}
 			})
 			b.Run("idle", func(b *testing.B) { reportIdle(b, watch) })
+			// A switch fills the history, and gives every connector a finding.
+			switchFleet(b, cluster, watch)
+			for _, path := range []string{"api/v1/status", "api/v1/history", "metrics", "page/view", "page/incident"} {
+				b.Run(strings.ReplaceAll(path, "/", " "), func(b *testing.B) { reportGet(b, watch, path) })
+			}
 		})
 	}
 }
 
-func need(b *testing.B, err error) {
+func need(b testing.TB, err error) {
 	b.Helper()
 	if err != nil {
 		b.Fatal(err)
@@ -68,7 +74,28 @@ func reportIdle(b *testing.B, watch *lab.Watch) {
 	}
 }
 
-func startFleet(b *testing.B, n int) *lab.Watch {
+func reportGet(b *testing.B, watch *lab.Watch, path string) {
+	for b.Loop() {
+		body, err := watch.Get(b.Context(), path)
+		need(b, err)
+		b.ReportMetric(float64(len(body))/1000, "kB")
+	}
+}
+
+// switchFleet leaves every connector behind on the old master.
+func switchFleet(b testing.TB, cluster *lab.Cluster, watch *lab.Watch) {
+	need(b, cluster.Switch(b.Context(), cluster.Hosts[1]))
+	need(b, cluster.PointMaster(cluster.Hosts[1]))
+	need(b, watch.WaitReport(b.Context(), "all to have drifted", func(report model.Report) error {
+		drifts := slices.DeleteFunc(report.Findings, func(f model.Finding) bool { return f.Code != model.Drift })
+		if len(drifts) < len(report.Connectors) {
+			return fmt.Errorf("%d have", len(drifts))
+		}
+		return nil
+	}))
+}
+
+func startFleet(b testing.TB, n int) (*lab.Cluster, *lab.Watch) {
 	ctx := b.Context()
 	cluster, err := shared.NewCluster(ctx, lab.ClusterOptions{Name: fmt.Sprint("fleet", n), Args: map[int][]string{0: {"--max-connections=2000"}}})
 	need(b, err)
@@ -99,11 +126,11 @@ func startFleet(b *testing.B, n int) *lab.Watch {
 		}
 		return nil
 	}))
-	return watch
+	return cluster, watch
 }
 
 // dump starts a dump thread as Debezium's client does, without registering as a replica.
-func dump(b *testing.B, host *lab.Host, user string, serverID uint32) error {
+func dump(b testing.TB, host *lab.Host, user string, serverID uint32) error {
 	conn, err := client.Connect(host.Address(), user, "", "")
 	if err != nil {
 		return err

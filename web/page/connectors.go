@@ -83,6 +83,8 @@ func streamStanding(c *model.ConnectorReport) standing {
 	switch {
 	case c.Stream == model.StreamNone:
 		return standing{Tone: idle, Label: strings.ToLower(string(c.State))}
+	case c.AttachedRole == model.RoleStale:
+		return standing{Tone: unsure, Label: "on a stale host"}
 	case c.Stream == model.StreamAttached && c.Attached != nil:
 		return standing{Tone: well, Label: "attached"}
 	case c.Stream == model.StreamAttached || c.Stream == model.StreamUnknown || c.Stream == "":

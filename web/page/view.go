@@ -1,6 +1,7 @@
 package page
 
 import (
+	"slices"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -29,7 +30,7 @@ type view struct {
 	Stuck string `json:"stuck,omitempty"`
 	// History changes when the incident may have.
 	History    string                 `json:"history"`
-	Clusters   []model.ClusterReport  `json:"clusters"`
+	Clusters   []cluster              `json:"clusters"`
 	Groups     []*group               `json:"groups,omitempty"`
 	Table      table                  `json:"table"`
 	Severities map[model.Severity]int `json:"severities"`
@@ -46,6 +47,11 @@ type pile struct {
 	Shown []model.Finding `json:"shown"`
 }
 
+type cluster struct {
+	model.ClusterReport
+	Troubled bool `json:"troubled"`
+}
+
 type hold struct {
 	model.Hold
 	Subject string `json:"subject"`
@@ -55,7 +61,7 @@ type hold struct {
 func newView(report model.Report, chosen choice) view {
 	connectors := assess(report)
 	v := view{
-		Time: report.Time, Clusters: report.Clusters, Kafka: report.Kafka, Receivers: report.Receivers,
+		Time: report.Time, Clusters: clustersOf(report, connectors), Kafka: report.Kafka, Receivers: report.Receivers,
 		Groups: groupsOf(connectors), Table: tableOf(connectors, chosen), Severities: map[model.Severity]int{},
 	}
 	piles := map[string]*pile{}
@@ -75,4 +81,19 @@ func newView(report model.Report, chosen choice) view {
 		v.Holds = append(v.Holds, hold{h, h.Subject(), h.Release()})
 	}
 	return v
+}
+
+// clustersOf puts those in most trouble first.
+func clustersOf(report model.Report, connectors []*connector) []cluster {
+	levels := map[string]int{}
+	for _, f := range report.Findings {
+		levels[f.Cluster] = max(levels[f.Cluster], f.Severity.Level())
+	}
+	clusters := make([]cluster, len(report.Clusters))
+	for i, c := range report.Clusters {
+		busy := slices.ContainsFunc(connectors, func(k *connector) bool { return k.Tone == moving && k.Cluster == c.Name })
+		clusters[i] = cluster{c, levels[c.Name] > 0 || c.Master == nil || busy}
+	}
+	slices.SortStableFunc(clusters, func(a, b cluster) int { return levels[b.Name] - levels[a.Name] })
+	return clusters
 }

@@ -1,9 +1,12 @@
 // Draws the clusters. CSS places the boxes: a row for each host, with its names and its connectors.
 import {h, svg} from "./dom.js";
-import {between, count, duration, icon, mark, toTable} from "./parts.js";
+import {between, chosen, count, duration, icon, link, mark, toTable} from "./parts.js";
 
 // A cluster is looked at once a second or more often.
 export const staleSeconds = 5;
+
+// With more clusters than this, those that are well are folded up.
+const unfolded = 4;
 
 export function cluster(c, view) {
   const groups = (view.groups ?? []).filter(g => g.cluster === c.name);
@@ -15,13 +18,16 @@ export function cluster(c, view) {
   const age = between(c.looked_at, view.time);
   const total = groups.reduce((sum, g) => sum + g.count, 0);
   const own = (view.findings ?? []).map(pile => pile.shown[0]).filter(f => f.cluster === c.name && !f.connector && f.severity !== "info");
+  const foldable = view.clusters.length > unfolded && !c.troubled, opened = chosen().get("cluster") === c.name;
   return h(`section.cluster${age > staleSeconds ? ".old" : ""}`,
     h("div.heading", h("h2", c.name),
       age > staleSeconds && mark("warning", `last looked at ${duration(age)} ago`),
-      !c.master && mark("critical", "no master"),
-      own.map(f => mark(f.severity, f.code)),
-      h("span.note", `${count(hosts.length, "host")}, ${count(total, "connector")}`)),
-    h("div.diagram",
+      own.length ? own.map(f => mark(f.severity, f.code)) : !c.master && mark("unsure", "no master"),
+      view.holds?.some(hold => hold.name === "" || hold.name === c.name) && mark("idle", "held"),
+      foldable && mark("ok", `master ${c.master}`),
+      h("span.note", `${count(hosts.length, "host")}, ${count(total, "connector")}`),
+      foldable && h("a", {href: link({cluster: opened ? "" : c.name}), "aria-expanded": opened}, opened ? "Hide" : "Show")),
+    (!foldable || opened) && h("div.diagram",
       svg("svg.wires", {"aria-hidden": true}),
       h("div.lane.captions", h("span", "Names"), h("span", "Hosts"), h("span", "Connectors")),
       hosts.map(host => lane(names.filter(([, name]) => host.names?.includes(name)), hostBox(host), groups.filter(g => g.host === host.address))),

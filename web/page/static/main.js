@@ -56,6 +56,8 @@ function render() {
   show(part("table"), table(view));
   part("connectors").hidden = view.clusters.length + view.table.total === 0;
   renderIncident();
+  if (jump) document.querySelector(jump)?.scrollIntoView();
+  jump = null;
 }
 
 function renderWires() {
@@ -86,27 +88,21 @@ function renderHeader() {
   document.body.classList.toggle("stale", Boolean(stale));
   document.title = `${verdict.map(([, text]) => text).join(", ")} · cdcwatch`;
   show(part("stale"), stale && h("p", mark("warning", stale)));
-  show(part("verdict"), verdict.map(([tone, text]) => mark(tone, text)));
+  show(part("verdict"), verdict.map(([tone, text]) => h("a", {href: link({}), "data-jump": "#findings"}, mark(tone, text))));
   show(part("pulse"), view && (stale ? `Last answer ${duration((Date.now() - heard) / 1000)} ago` : [h("i"), "Live"]));
 }
 
-let jump = false;
+// jump selects what a link has asked to scroll to, which may only exist after the next answer.
+let jump;
 addEventListener("click", event => {
   const target = event.target.closest("a[data-jump]");
-  if (target?.hash === location.hash) scrollToChoice();
-  else jump = Boolean(target);
+  jump = target?.dataset.jump;
+  if (target?.hash === location.hash) poll();
 });
 
-function scrollToChoice() {
-  (document.querySelector("tr.open") ?? part("connectors")).scrollIntoView();
-}
-
-async function follow() {
-  const search = chosen().get("q") ?? "";
-  if (part("search").value !== search) part("search").value = search;
-  await poll();
-  if (jump) scrollToChoice();
-  jump = false;
+function follow() {
+  part("search").value = chosen().get("q") ?? "";
+  poll();
 }
 
 part("search").addEventListener("input", event => {
@@ -114,6 +110,6 @@ part("search").addEventListener("input", event => {
   poll();
 });
 addEventListener("hashchange", follow);
-addEventListener("resize", renderWires);
+new ResizeObserver(renderWires).observe(part("clusters"));
 document.addEventListener("visibilitychange", poll);
 follow();

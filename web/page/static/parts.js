@@ -7,7 +7,7 @@ const circle = "M8 1.5a6.5 6.5 0 1 0 0 13a6.5 6.5 0 0 0 0-13Z";
 const symbols = {
   ok: circle + "M5.2 8.2l2 2l3.6-4.2",
   warning: "M8 1.8L15 14H1ZM8 6.4v3.2M8 11.8v.1",
-  critical: "M5.3 1.5h5.4l3.8 3.8v5.4l-3.8 3.8H5.3l-3.8-3.8V5.3ZM5.8 5.8l4.4 4.4M10.2 5.8l-4.4 4.4",
+  critical: "M4.7 0h6.6L16 4.7v6.6L11.3 16H4.7L0 11.3V4.7ZM5.8 5.8l4.4 4.4M10.2 5.8l-4.4 4.4",
   info: circle + "M8 7.5v3.7M8 5v.1",
   moving: "M3 3.5L7.5 8L3 12.5M8.5 3.5L13 8l-4.5 4.5",
   unsure: circle + "M6.2 6.4a1.8 1.8 0 1 1 2.6 1.6c-.6.3-.8.6-.8 1.2M8 11.4v.1",
@@ -44,11 +44,11 @@ export function link(changes) {
 }
 
 // toTable is the attributes of a link to some rows of the table.
-export const toTable = changes => ({href: link({q: "", group: "", from: "", open: "", ...changes}), "data-jump": ""});
+export const toTable = changes => ({href: link({q: "", group: "", from: "", open: "", ...changes}), "data-jump": changes.open ? "tr.open" : "#connectors"});
 
 export const heading = (title, note) => h("div.heading", h("h2", title), note && h("span.note", note));
 
-export const nextStep = text => text && h("p.next", h("b", "Next"), h("span", text));
+export const nextStep = (text, title = "Next") => text && h("p.next", h("b", title), h("span", text));
 
 export function finding(f, now) {
   return h(`article.finding.${f.severity}`,

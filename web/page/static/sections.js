@@ -10,9 +10,9 @@ export function findings(view) {
 function pile(p, now) {
   const spread = chosen().get("findings") === p.key, rest = p.count - p.shown.length, {code} = p.shown[0];
   return [
-    p.shown.map(f => finding(f, now)),
+    p.shown.map((f, i) => finding(f.next_step === p.shown[i - 1]?.next_step ? {...f, next_step: ""} : f, now)),
     spread ? h("p.more", rest > 0 && `cdcwatch status lists the other ${number(rest)}. `, h("a", {href: link({findings: ""})}, "Show fewer"))
-      : rest > 0 && h("p.more", h("a", {href: link({findings: p.key})}, `${number(rest)} more of ${code}`)),
+      : rest > 0 && h("p.more", h("a", {href: link({findings: p.key})}, `Show ${number(rest)} more with ${code}`)),
   ];
 }
 
@@ -20,7 +20,7 @@ export function holds(view) {
   return view.holds && [heading("Holds"), view.holds.map(hold => h("article.finding.idle",
     h("div.title", mark("idle", "held"), h("span.subject", hold.subject), h("span.note", `${duration(between(view.time, hold.until))} left`)),
     h("p", `${hold.by}: ${hold.reason}`, hold.silence && " (chat and pagers silenced)", hold.no_fences && " (no fences)"),
-    nextStep(hold.release)))];
+    nextStep(hold.release, "To end it")))];
 }
 
 export function services(view) {
@@ -37,11 +37,11 @@ export function services(view) {
 
 export function incident({entries, cut, error}, now) {
   if (!entries) return [heading("Last incident"), h("p.empty", error ? mark("warning", `The history cannot be read: ${error}`) : "The history holds none.")];
-  const began = new Date(entries[0].time), ended = Math.max(...entries.map(e => new Date(e.until)));
+  const began = new Date(entries[0].time);
   const day = began.toLocaleDateString(undefined, {dateStyle: "medium"});
   const zone = new Intl.DateTimeFormat(undefined, {timeZoneName: "short"}).formatToParts(began).find(part => part.type === "timeZoneName").value;
   return [
-    heading("Last incident", `${day} (${zone}), ${duration(between(began, ended))} long, ${duration(between(ended, now))} ago`),
+    heading("Last incident", `${day} (${zone}), began ${duration(between(began, now))} ago`),
     cut && h("p.more", "It began earlier: cdcwatch history has the rest."),
     h("ol.timeline", {tabindex: 0}, entries.map(entry)),
   ];

@@ -12,7 +12,7 @@ export function table({table: t, time}) {
     rows.length > 0 && h("table", h("thead", h("tr", columns.map(name => h("th", {scope: "col"}, name)))), h("tbody", rows.map(c => row(c, time)))),
     h("p.pager",
       h("span", t.selected > t.size && `${number(t.from + 1)} to ${number(t.from + rows.length)} of `, count(t.selected, "connector"),
-        t.selected < t.total && ` that match, out of ${number(t.total)}`),
+        t.selected < t.total && `, selected from ${number(t.total)}`),
       (chosen().has("group") || chosen().has("q")) && h("a.button", {href: link({group: "", q: "", from: ""})}, "Show all"),
       turn("Previous", t.from - t.size), turn("Next", t.from + t.size)),
   ];
