@@ -63,13 +63,16 @@ func standingOf(c *model.ConnectorReport, findings []model.Finding) standing {
 	var troubles []string
 	misplaced := c.Move != ""
 	if c.Move != "" {
-		s.Tone, troubles = moving, append(troubles, "move: "+c.Move)
+		s.Tone = moving
 	}
 	for _, f := range findings {
 		if f.Severity != model.Info {
 			s.Tone, troubles = tone(findings[0].Severity), append(troubles, string(f.Code))
 		}
 		misplaced = misplaced || f.Code == model.Drift || f.Code == model.SourceStale
+	}
+	if c.Move != "" {
+		troubles = append(troubles, "move: "+c.Move)
 	}
 	s.Label = cmp.Or(strings.Join(troubles, ", "), s.Label)
 	if misplaced {

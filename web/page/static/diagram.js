@@ -10,7 +10,9 @@ const unfolded = 4;
 
 export function cluster(c, view) {
   const groups = (view.groups ?? []).filter(g => g.cluster === c.name);
-  const hosts = c.hosts.toSorted((a, b) => (b.role === "master") - (a.role === "master"));
+  // A dead master stays on top, above those that followed it.
+  const rank = host => host.role === "master" ? Infinity : c.hosts.filter(other => other.sources?.some(s => s.address === host.address)).length;
+  const hosts = [...c.hosts].sort((a, b) => rank(b) - rank(a));
   const names = [["master name", c.master_name], ["replica name", c.replica_name]].filter(([, name]) => name);
   const known = address => hosts.some(host => host.address === address);
   const strayNames = names.filter(([, name]) => !hosts.some(host => host.names?.includes(name)));

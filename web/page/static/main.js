@@ -42,7 +42,7 @@ async function readIncident() {
   story.shown = await ask("page/incident").catch(error => ({error: error.message}));
   story.version = story.shown.error ? null : version;
   // A long history is dear to read, just when the daemon has most to do.
-  story.notBefore = began + 20 * (performance.now() - began);
+  story.notBefore = began + Math.min(10 * (performance.now() - began), 15_000);
   renderIncident();
 }
 
@@ -64,12 +64,8 @@ function renderWires() {
   for (const canvas of document.querySelectorAll(".wires")) drawWires(canvas.parentNode, canvas);
 }
 
-// The timeline keeps to its newest entry, unless the reader has scrolled back.
 function renderIncident() {
-  const list = () => document.querySelector(".timeline"), old = list();
-  const following = !old || old.scrollHeight - old.scrollTop - old.clientHeight < 20;
   show(part("incident"), story.shown && incident(story.shown, view.time));
-  if (following) list()?.scrollTo(0, list().scrollHeight);
 }
 
 // staleness says why the page cannot be trusted now, if it cannot.

@@ -41,9 +41,9 @@ export function incident({entries, cut, error}, now) {
   const day = began.toLocaleDateString(undefined, {dateStyle: "medium"});
   const zone = new Intl.DateTimeFormat(undefined, {timeZoneName: "short"}).formatToParts(began).find(part => part.type === "timeZoneName").value;
   return [
-    heading("Last incident", `${day} (${zone}), began ${duration(between(began, now))} ago`),
+    heading("Last incident", `${day} (${zone})${cut ? "" : `, began ${duration(between(began, now))} ago`}`),
     cut && h("p.more", "It began earlier: cdcwatch history has the rest."),
-    h("ol.timeline", {tabindex: 0}, entries.map(entry)),
+    h("div.scroller", {tabindex: 0}, h("ol.timeline", entries.map(entry))),
   ];
 }
 

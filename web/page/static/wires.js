@@ -55,7 +55,7 @@ function replication(source, host, working) {
   const path = below ? around(x, source.bottom, x, host.left - head, y) : around(source.left, source.bottom - 14, x, host.left - head, y);
   return [
     wire(working ? "replication" : "replication.broken", path, host.left, y, 1),
-    !working && svg("g.cross", svg("path", {d: `M${x - 5} ${y - 25}l10 10m0 -10l-10 10`})),
+    !working && svg("g.cross", svg("path", {d: `M${x - 5} ${y + (source.top < y ? -25 : 15)}l10 10m0 -10l-10 10`})),
   ];
 }
 
