@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -151,4 +152,30 @@ func TestReloadsLeakNothingAndAlarmNobody(t *testing.T) {
 	})
 	s.untouched()
 	s.never(model.Detached, model.ConnectorMoved, model.Drift, model.CannotObserve)
+}
+
+// The steps of docs/install.md for a damaged state file, at the worst time.
+func TestMySQLStateIsDamagedWhileAConnectorIsFenced(t *testing.T) {
+	s := briskStage(t, lab.ClusterOptions{})
+	connector := s.connect(s.a, lab.ConnectorOptions{Config: map[string]string{"gtid.source.includes": s.a.ID, "heartbeat.interval.ms": "200"}})
+	s.heal(connector, s.a)
+	s.write(s.a, 3, connector)
+	s.committed(connector, s.a.ID)
+	s.switchTo(s.b)
+	s.write(s.b, 3)
+	s.fenced(connector, model.GateSourceFilter)
+	s.check(s.watch.Stop())
+	s.mentions(s.watch.Log(), `can lose rows" connector=`+connector.Name)
+
+	state := filepath.Join(filepath.Dir(s.watch.Config), "state", "state.db")
+	s.check(os.Truncate(state, 9000))
+	s.command(3, "run", state+": it is damaged")
+	s.check(os.Rename(state, state+".damaged"))
+	writes := len(s.writes())
+	s.restartDaemon()
+	s.command(0, "status", "STOPPED")
+	s.command(1, "move "+connector.Name, string(model.GateSourceFilter))
+	if got := s.writes()[writes:]; len(got) > 0 {
+		t.Errorf("Connect got %v, want the connector left stopped", got)
+	}
 }
