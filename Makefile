@@ -21,10 +21,10 @@ dist: build
 	rm -rf $(DIST)/cdcwatch* $(DIST)/completion $(DIST)/doc
 	mkdir -p $(DIST)/completion $(DIST)/doc
 	set -e; for shell in bash fish zsh; do bin/cdcwatch completion $$shell > $(DIST)/completion/$$shell; done
-	find README.md CHANGELOG.md docs configs -type f ! -name '*.go' -exec cp --parents -t $(DIST)/doc {} +
+	find README.md CHANGELOG.md docs configs -type f ! -name '*.go' ! -name '*.tmpl' -exec cp --parents -t $(DIST)/doc {} +
 	chmod -R u=rwX,go=rX $(DIST)/doc
 	set -e; for arch in $(ARCHES); do \
-		GOOS=linux GOARCH=$$arch $(BUILD) -o $(DIST)/cdcwatch-linux-$$arch ./cmd/cdcwatch; \
+		GOOS=linux GOARCH=$$arch $(BUILD) -buildvcs=auto -o $(DIST)/cdcwatch-linux-$$arch ./cmd/cdcwatch; \
 		for format in deb rpm; do \
 			ARCH=$$arch go run $(NFPM) package --config packaging/nfpm.yaml --packager $$format --target $(DIST); \
 		done; \

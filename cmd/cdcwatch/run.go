@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -34,7 +36,7 @@ func (a *app) runCommand() *cobra.Command {
 				return err
 			}
 			if systemd.Tell(log, systemd.Status(plain(err.Error()))); mayPass(err) {
-				log.Error("not started", "error", err)
+				log.Error("not running", "error", err)
 				return exitCode(systemd.ExitTryAgain)
 			}
 			return err
@@ -46,9 +48,9 @@ func (a *app) runCommand() *cobra.Command {
 
 // mayPass reports trouble that can end with nobody's help, such as a port that is taken or a full disk.
 func mayPass(err error) bool {
-	cause, _ := errors.AsType[syscall.Errno](err)
-	return errors.Is(err, store.ErrInUse) || errors.Is(err, errNoShift) ||
-		cause != 0 && !errors.Is(cause, os.ErrNotExist) && !errors.Is(cause, os.ErrPermission)
+	_, unresolved := errors.AsType[*net.DNSError](err)
+	passing := []error{store.ErrInUse, errNoShift, syscall.EADDRINUSE, syscall.EADDRNOTAVAIL, syscall.ENOSPC, syscall.EDQUOT, syscall.ENOMEM}
+	return unresolved || slices.ContainsFunc(passing, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 func (a *app) run(ctx context.Context, log *slog.Logger) error {

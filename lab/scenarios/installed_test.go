@@ -40,7 +40,7 @@ func TestInstalled(t *testing.T) {
 			s.settled(connector, s.a)
 
 			s.switchTo(s.b)
-			s.post("event", model.Switchover, s.Cluster.Name)
+			s.post("event", model.Switchover, s.Name)
 			s.post("event", model.Restarted, connector.Name)
 			s.healed(connector, s.b)
 			s.mentions(must(machine.Run(s.ctx, "cdcwatch check || test $? = 1"))(s), connector.Name, s.b.Address())

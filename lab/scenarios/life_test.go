@@ -63,44 +63,43 @@ func (s *stage) logSays(text string, times int) {
 	s.until(fmt.Sprintf("%q in the log", text), func() (bool, error) { return strings.Count(s.watch.Log(), text) >= times, nil })
 }
 
-func TestSIGTERMAtEachStepOfAMove(t *testing.T) {
+// atEachStep has one connector moved once per step. It calls interrupt at that step, and then when the move may go on.
+func atEachStep(t *testing.T, interrupt func(*stage, moveStep), then func(*stage, *lab.Connector, *lab.Host)) {
 	s := newStage(t, lab.ClusterOptions{})
 	s.StartWriter(lab.WriterOptions{Mixed: true})
 	connector := s.onMaster()
 	s.heal(connector, s.a)
 	for i, step := range moveSteps {
 		target := s.Hosts[(i+1)%2]
-		s.switchAnd(target, step, func() {
-			s.check(s.watch.Signal(syscall.SIGTERM))
-			s.logSays("stopping, once", 1)
-		})
+		s.switchAnd(target, step, func() { interrupt(s, step) })
+		then(s, connector, target)
+		s.healed(connector, target)
+	}
+	s.never(model.RestartFailed, model.Detached, model.LeftStopped, model.UnsafeReconnect, model.ReloadFailed)
+}
+
+func TestSIGTERMAtEachStepOfAMove(t *testing.T) {
+	atEachStep(t, func(s *stage, _ moveStep) {
+		s.check(s.watch.Signal(syscall.SIGTERM))
+		s.logSays("stopping, once", 1)
+	}, func(s *stage, connector *lab.Connector, target *lab.Host) {
 		s.check(s.watch.Wait(s.ctx))
 		s.check(connector.WaitStreaming(s.ctx, target)) // with no daemon
 		s.mentions(s.watch.Log(), "code=restarted")
 		s.restartDaemon()
-		s.healed(connector, target)
-	}
-	s.never(model.RestartFailed, model.Detached, model.LeftStopped, model.UnsafeReconnect)
+	})
 }
 
 func TestReloadAtEachStepOfAMove(t *testing.T) {
-	s := newStage(t, lab.ClusterOptions{})
-	s.StartWriter(lab.WriterOptions{Mixed: true})
-	connector := s.onMaster()
-	s.heal(connector, s.a)
-	for i, step := range moveSteps {
-		target := s.Hosts[(i+1)%2]
-		s.switchAnd(target, step, func() {
-			s.check(s.watch.Signal(syscall.SIGHUP))
-			// A reload waits for the answer to a write.
-			if step.method == http.MethodGet {
-				s.logSays("msg=reloaded", i+1)
-			}
-		})
-		s.logSays("msg=reloaded", i+1)
-		s.healed(connector, target)
-	}
-	s.never(model.RestartFailed, model.Detached, model.LeftStopped, model.UnsafeReconnect, model.ReloadFailed)
+	reloads := 0
+	atEachStep(t, func(s *stage, step moveStep) {
+		reloads++
+		s.check(s.watch.Signal(syscall.SIGHUP))
+		// A reload waits for the answer to a write.
+		if step.method == http.MethodGet {
+			s.logSays("msg=reloaded", reloads)
+		}
+	}, func(s *stage, _ *lab.Connector, _ *lab.Host) { s.logSays("msg=reloaded", reloads) })
 }
 
 func TestReloadChangesTheModeAndAbandonsNoMove(t *testing.T) {

@@ -51,8 +51,8 @@ func run(m *testing.M) (err error) {
 type host struct {
 	*testing.T
 	*lab.Machine
-	ctx            context.Context
-	listen, config string
+	ctx                     context.Context
+	listen, connect, config string
 	// password is the last that Connect was sent.
 	password atomic.Value
 }
@@ -68,6 +68,7 @@ func boot(t *testing.T) *host {
 		_, _ = io.WriteString(w, "{}")
 	}))
 	t.Cleanup(connect.Close)
+	h.connect = connect.URL
 	h.config = fmt.Sprintf(`listen: %s
 dns: {servers: [%q]}
 clusters: [{name: orders, master: %q, user: cdcwatch}]

@@ -3,9 +3,9 @@
 package service
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"cdcwatch/lab"
@@ -45,8 +45,10 @@ func TestPackages(t *testing.T) {
 			h.sh("bash -c '. /usr/share/bash-completion/completions/cdcwatch; complete -p cdcwatch'")
 			h.fails("systemctl start cdcwatch") // the config that it ships watches nothing
 
-			h.put(configPath, h.config)
-			h.sh("systemctl enable --now cdcwatch")
+			h.put("/tmp/pass", "secret")
+			h.sh(fmt.Sprintf("cat /tmp/pass | cdcwatch init --connect %s --mysql %s --password-file - --dns %s --listen %s", h.connect, lab.FreeAddress(), lab.FreeAddress(), h.listen))
+			h.sh("systemctl enable --now cdcwatch; cdcwatch status; stat -c %a /etc/cdcwatch/credentials/mysql.pass | grep -x 600")
+			config := h.sh("cat "+configPath, "credentials/mysql.pass")
 			pid := h.property("MainPID")
 			install(next)
 			h.want("ActiveState", "active")
@@ -54,7 +56,7 @@ func TestPackages(t *testing.T) {
 			if h.property("MainPID") == pid {
 				t.Error("the upgrade left the old daemon running")
 			}
-			h.sh("cat "+configPath, strings.TrimSpace(h.config))
+			h.sh("cat "+configPath, config)
 
 			h.sh(tool.remove + " cdcwatch; test -s /var/lib/cdcwatch/state.db; test ! -L /etc/systemd/system/multi-user.target.wants/cdcwatch.service")
 			h.want("ActiveState", "inactive")
