@@ -28,6 +28,14 @@ func TestDoctorChecksThisHost(t *testing.T) {
 	want(t, cdcwatch(t, "doctor", "--config", path), 1, "FAIL this host: state_dir cannot be written", "address already in use\n     fix: Set listen")
 }
 
+func TestReadersWithoutConnect(t *testing.T) {
+	master := closedPort()
+	path := file(t, filepath.Join(t.TempDir(), "cdcwatch.yaml"),
+		"{listen: "+closedPort()+", state_dir: state, clusters: [{name: a, master: "+master+", user: u, readers: [{name: maxwell, user: m, dials: "+master+"}]}]}")
+	want(t, cdcwatch(t, "doctor", "--config", path), 1, "Tips: 0. To fix: 1.")
+	want(t, cdcwatch(t, "explain", "--config", path, "maxwell"), 0, "may be reading "+master, "Its policy is master", "topology")
+}
+
 func TestValidate(t *testing.T) {
 	config := writeConfig(t, closedPort(), "api: {web_config: web.yaml}")
 	want(t, cdcwatch(t, "validate", "--config", config), exitTrouble, "api.web_config", "no such file")

@@ -14,7 +14,7 @@ func whereabouts(c model.ConnectorReport) string {
 	case c.Attached != nil:
 		return fmt.Sprintf("It reads %s (%s). That is known by %s: %s.", *c.Attached, c.AttachedRole, c.Evidence, evidenceMeaning(attach.Evidence(c.Evidence)))
 	case len(c.Candidates) > 0:
-		return fmt.Sprintf("It may be reading %s. MySQL shows only the user of a dump thread, and nothing has yet ruled those hosts in or out.", strings.Join(c.Candidates, " or "))
+		return fmt.Sprintf("It may be reading %s. Nothing settles it yet: either its user has several dump threads, or not every host shows them.", strings.Join(c.Candidates, " or "))
 	}
 	if why, found := map[model.Stream]string{
 		model.StreamDetached: "it should be streaming, but no host has a dump thread for it",

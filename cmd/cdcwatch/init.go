@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -58,8 +59,9 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringSliceVar(&s.loginTo, "login-to", nil, "the MySQL names that may get that login, as a `glob`; others are left out")
 	flags.StringSliceVar(&s.names, "mysql", nil, "a MySQL `name` that no connector shows; it gets the login")
 	flags.BoolVar(&s.useTLS, "mysql-tls", false, "use TLS to MySQL, with the system's certificate authorities")
-	for prefix, tls := range map[string]*configs.TLS{"mysql": &s.mysqlTLS, "connect": &s.connectTLS} {
-		cmd.PersistentFlags().StringVar(&tls.CAFile, prefix+"-ca-file", "", "the `file` with the authority of that server's certificate")
+	for server, tls := range map[string]*configs.TLS{"MySQL": &s.mysqlTLS, "Connect": &s.connectTLS} {
+		prefix := strings.ToLower(server)
+		cmd.PersistentFlags().StringVar(&tls.CAFile, prefix+"-ca-file", "", "the `file` with the authority of the certificate of "+server)
 		cmd.PersistentFlags().StringVar(&tls.CertFile, prefix+"-cert-file", "", "the `file` with cdcwatch's certificate, for mutual TLS")
 		cmd.PersistentFlags().StringVar(&tls.KeyFile, prefix+"-key-file", "", "the `file` with its key")
 	}
@@ -233,6 +235,9 @@ func (s *setup) summary() *page {
 	}
 	if p.line("Next: cdcwatch run%[1]s, then cdcwatch status%[1]s", flag); s.path == configs.SystemPath {
 		p.line("To run it as a service: systemctl enable --now cdcwatch")
+		if s.draft.TLS != nil || s.draft.Connect.TLS != nil {
+			p.line("The service's user must be able to read the certificates, so keep them in %s.", filepath.Dir(s.path))
+		}
 	} else if flag == "" && exists(configs.SystemPath) {
 		p.line("Your commands now take this config, and no longer %s.", configs.SystemPath)
 	}

@@ -21,7 +21,7 @@ import (
 
 // fakeConnect lists a connector for each name, which dials the host that goes with it.
 func fakeConnect(dials map[string]string) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		list := map[string]any{}
 		for name, host := range dials {
 			config := map[string]string{"connector.class": "MySqlConnector", "database.hostname": host, "database.user": "debezium", "database.password": password}
@@ -181,6 +181,13 @@ func TestInitWithTLSAndALoginToConnect(t *testing.T) {
 	t.Chdir(t.TempDir())
 	if want(t, cdcwatch(t, "doctor", "--config", path), 1, "lists 1 connectors"); loaded(t, path).Clusters[0].TLS == nil {
 		t.Error("got no TLS to MySQL")
+	}
+}
+
+func TestTheServiceGetsACopyOfAPasswordFile(t *testing.T) {
+	s, name := setup{folder: folder{path: configs.SystemPath}}, file(t, filepath.Join(t.TempDir(), "pass"), password)
+	if _, err := s.readSecret(&name, "mysql.pass"); err != nil || name != "credentials/mysql.pass" || s.secrets["/etc/cdcwatch/credentials/mysql.pass"] != password {
+		t.Errorf("got %v and the file %s, want the password kept for the credentials folder", err, name)
 	}
 }
 

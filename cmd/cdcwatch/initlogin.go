@@ -73,7 +73,7 @@ func (s *setup) password(file *string, own, prompt string) (configs.Secret, erro
 	return configs.Secret(typed), err
 }
 
-// readSecret leaves a secret in its file. One from a pipe cannot be read again, and is kept.
+// readSecret leaves a secret in its file, unless the daemon could not read it there: in a pipe, or for the service outside its credentials.
 func (s *setup) readSecret(file *string, own string) (configs.Secret, error) {
 	if *file == "-" {
 		*file = "/dev/stdin"
@@ -83,9 +83,7 @@ func (s *setup) readSecret(file *string, own string) (configs.Secret, error) {
 		// A password may have been given in place of the file's name.
 		return "", fmt.Errorf("the file for %s: %s", own, strings.ReplaceAll(err.Error(), *file, "it"))
 	}
-	if lasting(*file) {
-		*file, err = filepath.Abs(*file)
-	} else {
+	if *file, err = filepath.Abs(*file); !lasting(*file) || s.path == configs.SystemPath && filepath.Dir(*file) != s.beside("credentials") {
 		*file = s.keep(own, line)
 	}
 	return configs.Secret(line), err

@@ -109,3 +109,17 @@ func TestInitGroupsByEvidence(t *testing.T) {
 		t.Errorf("got\n%s\nwant the clusters %v", must(os.ReadFile(n.config()))(s), want)
 	}
 }
+
+func TestInitForTheService(t *testing.T) {
+	s := newStage(t, lab.ClusterOptions{})
+	connector, machine := s.onMaster(), must(lab.Boot(s.ctx, os.Stderr))(s)
+	defer machine.Close()
+	installDeb(s, machine)
+	s.check(machine.Put(s.ctx, "/root/mysql.pass", strings.NewReader("\ufeff"+lab.MonitorPassword+"\r\n")))
+	init := fmt.Sprintf("cdcwatch init --connect %s --dns %s --listen %s --login-to '%s-*' --password-file /root/mysql.pass", s.worker.URL, shared.DNS.Address, lab.FreeAddress(), s.Name)
+	s.mentions(must(machine.Run(s.ctx, init+"; systemctl enable --now cdcwatch; cdcwatch doctor || test $? = 1"))(s), "the daemon runs", "are enough")
+	s.until("the service to show the connector on the master", func() (bool, error) {
+		output, err := machine.Run(s.ctx, "cdcwatch explain "+connector.Name)
+		return strings.Contains(output, "It reads "+s.a.Address()) && !strings.Contains(output, "single look"), err
+	})
+}

@@ -185,6 +185,7 @@ func (s Site) describe(p *model.Proposal, view *topology.View) {
 	for _, name := range p.Names() {
 		lead := view.Lead(name, 0)
 		switch {
+		case s.Facts.Servers[name].Known():
 		case !s.read(name) && (len(s.Facts.Servers) > 0 || !s.Facts.Names[name].Known()):
 			p.Guessed = append(p.Guessed, "no server has confirmed this name: "+lead.Problem)
 		case !s.read(name):

@@ -2,6 +2,8 @@ package discover
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -77,6 +79,37 @@ func TestClusters(t *testing.T) {
 			}
 			if got := strings.ReplaceAll(strings.Join(clusters, " | "), ":3306", ""); got != test.want {
 				t.Errorf("%s, MariaDB %t: got %q, want %q", name, mariaDB, got, test.want)
+			}
+		}
+	}
+}
+
+// Whatever the names are, each that is dialled is in one cluster, once, and no server is in two.
+func TestRandomSites(t *testing.T) {
+	for seed := range uint64(500) {
+		random, entries := rand.New(rand.NewPCG(seed, 0)), ""
+		for _, name := range []string{"o-master", "o-replica", "o-slave", "p-rw", "p-ro", "db1", "db2"} {
+			if ip := []string{"10.0.0.1", "10.0.0.2", "10.0.0.9", "10.0.1.1", "10.0.1.2", "192.0.2.7", "", ""}[random.IntN(8)]; ip != "" {
+				entries += []string{" ", " ", " +"}[random.IntN(3)] + name + "=" + ip
+			}
+		}
+		s := site(entries, seed%4 > 0, seed%3 == 0)
+		var names []string
+		owners := map[string]string{}
+		for _, p := range s.Clusters(time.Unix(1, 0)) {
+			names = append(append(names, p.Name), p.Names()...)
+			for _, name := range p.Names() {
+				address := append(s.Facts.Names[name].Value.Addresses, name)[0]
+				if owner, found := owners[address]; found && owner != p.Name {
+					t.Fatalf("%s: %s is in %s and in %s", entries, address, owner, p.Name)
+				}
+				owners[address] = p.Name
+			}
+		}
+		slices.Sort(names)
+		for name := range s.Dialled {
+			if !slices.Contains(names, name) || len(slices.Compact(slices.Clone(names))) < len(names) {
+				t.Fatalf("%s: got %v, want %s among them and none twice", entries, names, name)
 			}
 		}
 	}
