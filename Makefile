@@ -4,7 +4,7 @@ LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 LAB_TEST := go test -count=1 -p 1 -parallel 4 -timeout 60m
 
 NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
-BUILD := CGO_ENABLED=0 go build -trimpath
+BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=auto
 ARCHES ?= amd64 arm64
 export DIST ?= dist
 # The last tag and the commits since, in a form that dpkg and rpm both order rightly.

@@ -34,7 +34,8 @@ func (s *connectorState) offerStatus(status model.Fact[model.Status]) {
 }
 
 func (c *cluster) gatherConnectors() (connectors []model.ConnectorFacts, unlisted map[string]bool) {
-	unlisted, listed := map[string]bool{}, map[model.ConnectorID]bool{}
+	unlisted, listed := map[string]bool{}, make(map[model.ConnectorID]bool, len(c.connectors))
+	connectors = make([]model.ConnectorFacts, 0, len(c.connectors))
 	for _, connect := range c.monitor.connects {
 		l := connect.listing.Load()
 		if l.fault != nil {

@@ -47,7 +47,7 @@ type session struct {
 const grantRecheck = 2 * time.Second
 
 // Read takes one reading, in one round trip on a held connection. It lists the sessions of
-// the given users. A login older than maxAge is renewed: only a fresh one shows where a
+// the given users, which must be sorted. A login older than maxAge is renewed: only a fresh one shows where a
 // virtual IP or a proxy leads.
 func (c *Client) Read(ctx context.Context, users []string, maxAge time.Duration) (model.Server, error) {
 	if s := c.session; s != nil {

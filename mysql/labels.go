@@ -33,7 +33,7 @@ func (l *labels) apply(ctx context.Context, s *session, server *model.Server, us
 	}
 	threads, due := map[uint64]label{}, false
 	for _, t := range server.Threads {
-		if slices.Contains(users, t.User) {
+		if _, watched := slices.BinarySearch(users, t.User); watched {
 			mark := l.threads[t.ID]
 			due = due || mark.asked < askings
 			mark.asked++

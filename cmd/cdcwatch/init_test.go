@@ -120,7 +120,7 @@ func TestInitKeepsOutsideTextOutOfTheConfig(t *testing.T) {
 	want(t, cdcwatch(t, "validate", "--config", path, "--no-secrets"), 0, "not checked")
 
 	// The operator does as the config says.
-	file(t, filepath.Join(filepath.Dir(path), "credentials", "site-mysql.pass"), "007\r\n")
+	file(t, filepath.Join(filepath.Dir(path), "site-mysql.pass"), "007\r\n")
 	text, _ := os.ReadFile(path)
 	file(t, path, strings.NewReplacer("# connectors:", "connectors:", "#   - match", "  - match", "#     hostname:", "    hostname: orders-master.test").Replace(string(text)))
 	config := loaded(t, path)
@@ -186,8 +186,8 @@ func TestInitWithTLSAndALoginToConnect(t *testing.T) {
 
 func TestTheServiceGetsACopyOfAPasswordFile(t *testing.T) {
 	s, name := setup{folder: folder{path: configs.SystemPath}}, file(t, filepath.Join(t.TempDir(), "pass"), password)
-	if _, err := s.readSecret(&name, "mysql.pass"); err != nil || name != "credentials/mysql.pass" || s.secrets["/etc/cdcwatch/credentials/mysql.pass"] != password {
-		t.Errorf("got %v and the file %s, want the password kept for the credentials folder", err, name)
+	if _, err := s.readSecret(&name, "mysql.pass"); err != nil || name != "mysql.pass" || s.secrets["/etc/cdcwatch/mysql.pass"] != password {
+		t.Errorf("got %v and the file %s, want the password kept beside the config", err, name)
 	}
 }
 
@@ -233,7 +233,7 @@ func TestInitAsksAtATerminal(t *testing.T) {
 	const typed = " p@ss:w/rd#é"
 	host, rings := doorbell(t)
 	path := filepath.Join(t.TempDir(), "cdcwatch.yaml")
-	args, kept := initArgs(path, serveConnect(t, map[string]string{"orders": host})), filepath.Join(filepath.Dir(path), "credentials", "mysql.pass")
+	args, kept := initArgs(path, serveConnect(t, map[string]string{"orders": host})), filepath.Join(filepath.Dir(path), "mysql.pass")
 	want(t, atTerminal(t, args, "[y/N] ", "\r"), exitTrouble, host, "no login was sent")
 	if want(t, atTerminal(t, args, "[y/N] ", "y\r", "later): ", "half\x03"), exitTrouble, "interrupted"); rings.Load() > 0 || exists(path) {
 		t.Fatal("init went ahead")

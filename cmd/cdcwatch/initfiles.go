@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
@@ -67,9 +67,6 @@ func (f *folder) own(name string) string {
 	return name
 }
 
-// credential is in the folder that systemd hands to the service.
-func (f *folder) credential(name string) string { return filepath.Join("credentials", f.own(name)) }
-
 // stateDir is empty for a service, which has the default.
 func (f *folder) stateDir() string {
 	if f.path == configs.SystemPath {
@@ -98,11 +95,11 @@ func (f *folder) keep(name, secret string) string {
 	if f.secrets == nil {
 		f.secrets = map[string]string{}
 	}
-	f.secrets[f.beside(f.credential(name))] = secret
-	return f.credential(name)
+	f.secrets[f.beside(f.own(name))] = secret
+	return f.own(name)
 }
 
-// write makes the secrets' files and then the config. Only their owner can read the former.
+// write makes the secrets' files and then the config.
 func (f *folder) write(config []byte) error {
 	if err := f.claim(); err != nil { // the questions may have taken a while
 		return err
@@ -115,13 +112,8 @@ func (f *folder) write(config []byte) error {
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
 		return err
 	}
-	if strings.Contains(string(config), `_file: "credentials/`) {
-		if err := os.Mkdir(f.beside("credentials"), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-	}
 	for path, secret := range f.secrets {
-		if err := writePrivate(path, secret); err != nil {
+		if err := f.writeSecret(path, secret); err != nil {
 			return err
 		}
 	}
@@ -132,14 +124,21 @@ func (f *folder) write(config []byte) error {
 	return os.WriteFile(f.path, config, 0o644)
 }
 
-// writePrivate makes the file anew: one that is there may be readable by all, or a link.
-func writePrivate(path, line string) error {
+// writeSecret makes the file anew: one that is there may be readable by all, or a link. Only its owner can read it,
+// and for the service the folder's group too. A folder of credentials would take systemd 251.
+func (f *folder) writeSecret(path, line string) error {
+	dir, err := os.Stat(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
 	_ = os.Remove(path) // if it stays, the next step fails
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(line + "\n")
+	if _, err = file.WriteString(line + "\n"); f.path == configs.SystemPath {
+		err = errors.Join(err, file.Chown(-1, int(dir.Sys().(*syscall.Stat_t).Gid)), file.Chmod(0o640))
+	}
 	return errors.Join(err, file.Close())
 }
 

@@ -56,14 +56,14 @@ func (d dialogue) ask(prompt string, secret bool) (answer string, err error) {
 
 // password reads the file, or without one that which an earlier init has kept, or else asks. It sets file to what the config is to name.
 func (s *setup) password(file *string, own, prompt string) (configs.Secret, error) {
-	if kept := s.beside(s.credential(own)); *file == "" && exists(kept) && (!s.force || s.keyboard == nil) {
-		*file = s.credential(own)
+	if kept := s.beside(s.own(own)); *file == "" && exists(kept) && (!s.force || s.keyboard == nil) {
+		*file = s.own(own)
 		line, err := configs.ReadLine(kept)
 		return configs.Secret(line), err
 	} else if *file != "" {
 		return s.readSecret(file, own)
 	}
-	if *file = s.credential(own); s.keyboard == nil {
+	if *file = s.own(own); s.keyboard == nil {
 		return "", nil
 	}
 	typed, err := s.ask(prompt, true)
@@ -97,7 +97,7 @@ func (s *setup) getLogin(site *discover.Site) (err error) {
 	switch {
 	case len(s.loginTo) > 0:
 		err = s.keepAllowed(site, foreign)
-	case len(foreign) > 0 && (s.keyboard != nil || login.PasswordFile != "" || exists(s.beside(s.credential("mysql.pass")))):
+	case len(foreign) > 0 && (s.keyboard != nil || login.PasswordFile != "" || exists(s.beside(s.own("mysql.pass")))):
 		err = s.confirm(*site, foreign)
 	}
 	if err == nil {

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"log/slog"
 
-	toolkit "github.com/prometheus/exporter-toolkit/web"
 	"github.com/spf13/cobra"
 
 	"cdcwatch/configs"
 	"cdcwatch/monitor"
+	"cdcwatch/web"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -43,8 +43,8 @@ func (a *app) validated() (*configs.Config, *monitor.Monitor, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := toolkit.Validate(config.API.WebConfig); err != nil {
-		return nil, nil, fmt.Errorf("config: api.web_config: %w", err)
+	if err := web.Validate(config); err != nil {
+		return nil, nil, fmt.Errorf("config: %w", err)
 	}
 	m, err := newMonitor(config, slog.New(slog.DiscardHandler))
 	return config, m, err

@@ -12,30 +12,38 @@ import (
 	"cdcwatch/monitor/model"
 )
 
+// moveStep is a request of a move, which may have to follow a write.
+type moveStep struct{ name, after, method, path string }
+
+var moveSteps = []moveStep{
+	{"stop", "", http.MethodPut, "/stop"},
+	{"read", "/stop", http.MethodGet, "/offsets"},
+	{"write", "", http.MethodPatch, "/offsets"},
+	{"read back", "/offsets", http.MethodGet, "/offsets"},
+	{"resume", "", http.MethodPut, "/resume"},
+	{"verify", "/resume", http.MethodGet, "/status"},
+}
+
+// is reports whether the request is the step's, given the move's writes so far.
+func (step moveStep) is(r lab.Request, writes []lab.Request) bool {
+	due := step.after == "" || len(writes) > 0 && strings.HasSuffix(writes[len(writes)-1].Path, step.after)
+	return due && r.Method == step.method && strings.HasSuffix(r.Path, step.path)
+}
+
 // Each step's request is either lost with cdcwatch, or carried out without cdcwatch learning of it.
 func TestKilledAtEachStepOfAMove(t *testing.T) {
 	t.Parallel()
-	steps := []struct{ name, after, method, path string }{
-		{"stop", "", http.MethodPut, "/stop"},
-		{"read", "/stop", http.MethodGet, "/offsets"},
-		{"write", "", http.MethodPatch, "/offsets"},
-		{"read back", "/offsets", http.MethodGet, "/offsets"},
-		{"resume", "", http.MethodPut, "/resume"},
-		{"verify", "/resume", http.MethodGet, "/status"},
-	}
 	for _, carriedOut := range []bool{false, true} {
 		t.Run(map[bool]string{false: "request lost", true: "answer lost"}[carriedOut], func(t *testing.T) {
 			s := newStage(t, lab.ClusterOptions{})
 			s.StartWriter(lab.WriterOptions{Mixed: true})
 			connector := s.onMaster()
 			s.heal(connector, s.a)
-			for i, step := range steps {
+			for i, step := range moveSteps {
 				var once sync.Once
 				daemon, before, killed := s.watch.Daemon, len(s.writes()), make(chan struct{})
 				kill := func(r lab.Request) (hit bool) {
-					writes := s.writes()[before:]
-					reached := step.after == "" || len(writes) > 0 && strings.HasSuffix(writes[len(writes)-1].Path, step.after)
-					if reached && r.Method == step.method && strings.HasSuffix(r.Path, step.path) {
+					if step.is(r, s.writes()[before:]) {
 						once.Do(func() { daemon.Kill(); hit = true; close(killed) })
 					}
 					return hit

@@ -16,18 +16,6 @@ import (
 	"cdcwatch/monitor/model"
 )
 
-// moveStep is a request of a move, which may have to follow a write.
-type moveStep struct{ name, after, method, path string }
-
-var moveSteps = []moveStep{
-	{"stop", "", http.MethodPut, "/stop"},
-	{"read", "/stop", http.MethodGet, "/offsets"},
-	{"write", "", http.MethodPatch, "/offsets"},
-	{"read back", "/offsets", http.MethodGet, "/offsets"},
-	{"resume", "", http.MethodPut, "/resume"},
-	{"verify", "/resume", http.MethodGet, "/status"},
-}
-
 // switchAnd switches to host, and calls do while the move's request of that step is held back.
 func (s *stage) switchAnd(host *lab.Host, step moveStep, do func()) {
 	s.Helper()
@@ -35,9 +23,7 @@ func (s *stage) switchAnd(host *lab.Host, step moveStep, do func()) {
 	before, reached, done := len(s.writes()), make(chan struct{}), make(chan struct{})
 	defer close(done)
 	s.watch.Proxy.Before(func(r lab.Request) bool {
-		writes := s.writes()[before:]
-		due := step.after == "" || len(writes) > 0 && strings.HasSuffix(writes[len(writes)-1].Path, step.after)
-		if due && r.Method == step.method && strings.HasSuffix(r.Path, step.path) {
+		if step.is(r, s.writes()[before:]) {
 			once.Do(func() { close(reached); <-done })
 		}
 		return true

@@ -47,8 +47,8 @@ func TestPackages(t *testing.T) {
 
 			h.put("/tmp/pass", "secret")
 			h.sh(fmt.Sprintf("cat /tmp/pass | cdcwatch init --connect %s --mysql %s --password-file - --dns %s --listen %s", h.connect, lab.FreeAddress(), lab.FreeAddress(), h.listen))
-			h.sh("systemctl enable --now cdcwatch; cdcwatch status; stat -c %a /etc/cdcwatch/credentials/mysql.pass | grep -x 600")
-			config := h.sh("cat "+configPath, "credentials/mysql.pass")
+			h.sh("systemctl enable --now cdcwatch; cdcwatch status; stat -c %a:%U:%G /etc/cdcwatch/mysql.pass | grep -x 640:root:cdcwatch")
+			config := h.sh("cat "+configPath, "mysql.pass")
 			pid := h.property("MainPID")
 			install(next)
 			h.want("ActiveState", "active")

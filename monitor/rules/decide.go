@@ -117,6 +117,7 @@ func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now t
 	for _, g := range groups {
 		l.weighGroup(g)
 	}
+	l.Connectors = make([]model.ConnectorReport, 0, len(l.connectors))
 	for _, c := range l.connectors {
 		c.act()
 		c.warn()
@@ -223,6 +224,7 @@ func (l *look) forgetAbsent() {
 
 func (l *look) tell() {
 	l.Subjects = make(map[string]model.ConnectorID, len(l.memory.Connectors))
+	l.Kept = make([]model.Kept, 0, len(l.memory.Connectors))
 	for id, memory := range l.memory.Connectors {
 		if l.byID[id] != nil || !memory.Keep.Gone || len(memory.pastLoss()) > 0 {
 			l.Subjects[memory.Subject] = id
