@@ -2,44 +2,27 @@
 package alert
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"cdcwatch/alert/storm"
 	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
-	"cdcwatch/retry"
 	"cdcwatch/store"
 )
 
-// maxQueued bounds each receiver's queue. Past it the oldest letter is dropped.
-const maxQueued = 10000
-
-// Receiver makes one attempt to deliver a notice. It marks with retry.Permanent what no retry can cure.
-type Receiver interface {
-	Send(ctx context.Context, notice model.Notice) error
-}
-
-// Outbox holds one queue per receiver.
-type Outbox struct {
-	store    *store.Store
-	policy   retry.Policy
-	log      *slog.Logger
-	queues   map[string]*queue
-	sequence atomic.Uint64
-	// waiting counts the letters that are queued or being sent.
-	waiting atomic.Int64
-}
-
-type queue struct {
-	receiver Receiver
-	letters  chan store.Letter
-}
+const (
+	memoryKey = "alerts"
+	stepEvery = time.Second
+	// recency is how long a committed notice overrules Watched.Findings, which may not show it yet.
+	recency = 10 * time.Second
+)
 
 // Watched is the monitor, as delivery needs it.
 type Watched interface {
@@ -50,32 +33,80 @@ type Watched interface {
 	Alive() error
 }
 
-// Open takes up the letters that an earlier run left undelivered. The config's secrets must be loaded.
+// Outbox holds one queue per receiver.
+type Outbox struct {
+	store     *store.Store
+	queues    []*queue
+	heartbeat *heartbeat
+
+	// mu guards the rest, and the queues. It is held while the disk is written, never while a receiver is called.
+	mu       sync.Mutex
+	sequence uint64
+	recent   map[string]committed
+	// These three are what the store lacks, or has too much. They outlast a write that fails.
+	unsaved     map[uint64]*store.Letter
+	spent       []store.Letter
+	memoryStale bool
+}
+
+type committed struct {
+	model.Notice
+	at time.Time
+}
+
+// Open takes up what an earlier run left undelivered or untold. The config's secrets must be loaded.
 func Open(state *store.Store, config *configs.Config, log *slog.Logger) (*Outbox, error) {
-	receivers := map[string]Receiver{}
-	for _, receiver := range config.Receivers {
-		receivers[receiver.Name] = NewWebhook(string(receiver.URL))
-	}
-	return openFor(state, receivers, config.Retry, log)
+	return open(state, config, log, overNetwork)
 }
 
-func openFor(state *store.Store, receivers map[string]Receiver, policy retry.Policy, log *slog.Logger) (*Outbox, error) {
-	o := &Outbox{store: state, policy: policy, log: log, queues: map[string]*queue{}}
-	for name, receiver := range receivers {
-		o.queues[name] = &queue{receiver, make(chan store.Letter, maxQueued)}
-	}
+func open(state *store.Store, config *configs.Config, log *slog.Logger, dial dialer) (*Outbox, error) {
+	var memories map[string]*storm.Memory
 	letters, err := state.Letters()
-	for _, letter := range letters {
-		o.sequence.Store(letter.Sequence)
-		o.enqueue(letter)
+	if err = cmp.Or(err, state.Load(memoryKey, &memories)); err != nil {
+		return nil, err
 	}
-	return o, err
+	o := &Outbox{store: state, recent: map[string]committed{}, unsaved: map[uint64]*store.Letter{}, memoryStale: true}
+	byName := map[string]*queue{}
+	for _, settings := range config.Receivers {
+		r := newReceiver(config, settings, dial)
+		q := &queue{receiver: r, health: newHealth(r.name, r.kind, config.Retry, log), memory: memories[r.name], wake: make(chan struct{}, 1)}
+		if q.memory == nil || q.memory.Style != r.policy.Style {
+			// A state without this memory is from when every receiver was a webhook that got everything.
+			q.memory = &storm.Memory{Style: r.policy.Style, Inherited: memories == nil && r.kind == configs.Webhook && !settings.Grouped}
+		}
+		o.queues, byName[r.name] = append(o.queues, q), q
+	}
+	for name, memory := range memories {
+		if q := byName[name]; memory.Style == storm.Pager && len(memory.Incidents) > 0 && (q == nil || q.memory != memory) {
+			log.Error("a pager has left the config with incidents open: resolve them by hand", "receiver", name, "incidents", len(memory.Incidents))
+		}
+	}
+	for _, letter := range letters {
+		if o.sequence = letter.Sequence; byName[letter.Receiver] == nil {
+			log.Error("alert dropped", "receiver", letter.Receiver, "code", letter.Notice.Code, "subject", letter.Notice.Subject, "why", "the receiver is no longer configured")
+			o.spent = append(o.spent, letter)
+		} else {
+			byName[letter.Receiver].letters = append(byName[letter.Receiver].letters, &letter)
+		}
+	}
+	if config.Heartbeat != nil {
+		o.heartbeat = newHeartbeat(config.Heartbeat, dial)
+		o.heartbeat.health = newHealth(configs.HeartbeatName, configs.HeartbeatName, config.Retry, log)
+		o.heartbeat.owe(1, time.Now())
+	}
+	for _, q := range o.queues {
+		q.publish()
+	}
+	return o, nil
 }
 
-// Receivers describes the delivery to each, by name.
+// Receivers describes the delivery to each, and to the heartbeat URL.
 func (o *Outbox) Receivers() (reports []model.ReceiverReport) {
-	for _, name := range slices.Sorted(maps.Keys(o.queues)) {
-		reports = append(reports, model.ReceiverReport{Name: name, Type: "webhook", Queued: len(o.queues[name].letters)})
+	for _, q := range o.queues {
+		reports = append(reports, q.health.describe())
+	}
+	if o.heartbeat != nil {
+		reports = append(reports, o.heartbeat.health.describe())
 	}
 	return reports
 }
@@ -83,90 +114,114 @@ func (o *Outbox) Receivers() (reports []model.ReceiverReport) {
 // Commit saves memory together with the notices and records that it caused, so that a restart
 // neither repeats nor loses one. The notices go out even if that fails.
 func (o *Outbox) Commit(key string, memory any, notices []model.Notice, records []model.Record) error {
-	var letters []store.Letter
-	for _, notice := range notices {
-		notice.ID = rand.Text()
-		for name := range o.queues {
-			letters = append(letters, store.Letter{Sequence: o.sequence.Add(1), Receiver: name, Notice: notice})
-		}
+	change := store.Change{Memories: map[string]any{key: memory}, Records: records}
+	if len(notices) == 0 {
+		return o.store.Save(change)
 	}
-	err := o.store.Save(store.Change{Memories: map[string]any{key: memory}, Letters: letters, Records: records})
-	for _, letter := range letters {
-		o.enqueue(letter)
+	notices = slices.Clone(notices)
+	for i := range notices {
+		notices[i].ID = rand.Text()
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, q := range o.queues {
+		o.post(q, q.memory.Note(q.policy, notices))
+	}
+	err := o.save(change)
+	for _, notice := range notices {
+		if notice.Status != model.Event {
+			o.recent[notice.Key()] = committed{notice, time.Now()}
+		}
 	}
 	return err
 }
 
-func (o *Outbox) enqueue(letter store.Letter) {
-	o.waiting.Add(1)
-	q := o.queues[letter.Receiver]
-	if q == nil {
-		o.drop(letter, "the receiver is no longer configured")
-		return
+func (o *Outbox) post(q *queue, messages []model.Message) {
+	for _, message := range messages {
+		o.sequence++
+		message.ID = cmp.Or(message.ID, rand.Text())
+		letter := &store.Letter{Sequence: o.sequence, Receiver: q.name, Notice: message.Notice, Envelope: message.Envelope}
+		q.letters, o.unsaved[letter.Sequence] = append(q.letters, letter), letter
 	}
-	for {
-		select {
-		case q.letters <- letter:
-			return
-		default:
-		}
-		select {
-		case oldest := <-q.letters:
-			o.drop(oldest, "the receiver's queue is full")
-		default:
-		}
-	}
+	o.trim(q)
 }
 
-func (o *Outbox) drop(letter store.Letter, why string) {
-	o.log.Error("alert dropped", "receiver", letter.Receiver, "code", letter.Notice.Code, "subject", letter.Notice.Subject, "why", why)
-	o.discard(letter)
+// save writes the change with all that the store lacks. Only then may the senders have the new letters.
+func (o *Outbox) save(change store.Change) error {
+	memories := map[string]*storm.Memory{}
+	for _, q := range o.queues {
+		memories[q.name], o.memoryStale = q.memory, q.memory.Changed() || o.memoryStale
+		defer q.publish()
+	}
+	if o.memoryStale {
+		all := map[string]any{memoryKey: memories}
+		maps.Copy(all, change.Memories)
+		change.Memories = all
+	}
+	for _, sequence := range slices.Sorted(maps.Keys(o.unsaved)) {
+		change.Letters = append(change.Letters, *o.unsaved[sequence])
+	}
+	var err error
+	if len(change.Memories)+len(change.Letters) > 0 {
+		if err = o.store.Save(change); err == nil {
+			o.unsaved, o.memoryStale = map[uint64]*store.Letter{}, false
+		}
+	}
+	if len(o.spent) > 0 && o.store.Discard(o.spent...) == nil {
+		o.spent = nil
+	}
+	return err
 }
 
-// discard can ignore an error: the letter is then sent again after a restart, with the same id.
-func (o *Outbox) discard(letter store.Letter) {
-	_ = o.store.Discard(letter)
-	o.waiting.Add(-1)
+// step posts what has become due with time, and whatever a receiver has missed.
+func (o *Outbox) step(watched Watched) {
+	now, open := time.Now(), map[string]model.Finding{}
+	for _, f := range watched.Findings() {
+		open[f.Key()] = f
+	}
+	holds := watched.Holds()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for key, notice := range o.recent {
+		switch {
+		case now.Sub(notice.at) > recency:
+			delete(o.recent, key)
+		case notice.Status == model.Firing:
+			open[key] = notice.Finding
+		default:
+			delete(open, key)
+		}
+	}
+	now = time.Now()
+	for _, q := range o.queues {
+		if q.policy.Style == storm.Alerts && len(q.letters) == 0 && now.Sub(q.renewed) >= renewal {
+			q.renewed = now
+			o.post(q, q.memory.Standing(now))
+		}
+		o.post(q, q.memory.Step(q.policy, open, holds, now))
+	}
+	_ = o.save(store.Change{}) // the clusters report a state file that cannot be written
 }
 
 // Flush gives the last letters a moment to go out before a shutdown. The rest go at the next start.
 func (o *Outbox) Flush() {
-	for deadline := time.Now().Add(2 * time.Second); o.waiting.Load() > 0 && time.Now().Before(deadline); {
+	waiting := func(q *queue) bool { return q.health.describe().Queued > 0 }
+	for deadline := time.Now().Add(2 * time.Second); slices.ContainsFunc(o.queues, waiting) && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
 
 // Run delivers until ctx ends.
-func (o *Outbox) Run(ctx context.Context, _ Watched) {
+func (o *Outbox) Run(ctx context.Context, watched Watched) {
 	var senders sync.WaitGroup
 	for _, q := range o.queues {
-		senders.Go(func() {
-			for {
-				select {
-				case letter := <-q.letters:
-					o.deliver(ctx, q.receiver, letter)
-				case <-ctx.Done():
-					return
-				}
-			}
-		})
+		senders.Go(func() { o.deliver(ctx, q) })
+	}
+	if o.heartbeat != nil {
+		senders.Go(func() { o.heartbeat.run(ctx, watched) })
+	}
+	for o.step(watched); sleep(ctx, stepEvery); {
+		o.step(watched)
 	}
 	senders.Wait()
-}
-
-func (o *Outbox) deliver(ctx context.Context, receiver Receiver, letter store.Letter) {
-	failing := false
-	err := o.policy.Persist(ctx, func() error { return receiver.Send(ctx, letter.Notice) }, func(err error) {
-		failing = true
-		o.log.Warn("receiver is failing; its alerts are kept", "receiver", letter.Receiver, "error", err)
-	})
-	switch {
-	case err == nil:
-		o.discard(letter)
-		if failing {
-			o.log.Info("receiver has recovered", "receiver", letter.Receiver)
-		}
-	case ctx.Err() == nil:
-		o.drop(letter, "the receiver refused it: "+err.Error())
-	}
 }

@@ -1,222 +1,254 @@
 package alert
 
 import (
-	"context"
-	"encoding/json"
-	"log/slog"
+	"errors"
 	"net/http"
 	"net/http/httptest"
-	"reflect"
+	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"cdcwatch/monitor/model"
-	"cdcwatch/retry"
+	"cdcwatch/monitor/rules/ledger"
 	"cdcwatch/store"
 )
 
-const secretPath = "/hunter2"
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
+func TestWebhookGetsEveryChangeAtOnce(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.holds = model.Holds{{Silence: true, Until: time.Now().Add(time.Hour)}}
+		w.start("{name: frozen, type: webhook, url: 'http://frozen.invalid'}", plainHook)
+		w.lookFor(0, drift("a"))
+		w.lookFor(0, drift("a").As(model.Critical))
+		w.lookFor(0)
+		w.wantChanges("firing a", "firing a", "resolved a")
+		first := w.attempts()[0]
+		equal(t, "request", first.Method+" "+first.Header.Get("Content-Type"), "POST application/json")
+		equal(t, "body", first.body, `{"id":"`+first.get("id")+`","time":"`+first.at.Format(time.RFC3339)+`","status":"firing","code":"drift","severity":"warning",`+
+			`"subject":"a","cluster":"orders","summary":"something is wrong","next_step":"`+model.Drift.Entry().NextStep+`","since":"`+first.get("time")+`"}`)
+		pass(5 * time.Minute)
+		w.wantProblem("no answer within 15s")
+		equal(t, "posts", len(w.attempts()), 3)
+	})
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestOutageAndRestartsKeepOrderAndID(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.answerWith(0)
+		w.start(plainHook)
+		began := time.Now()
+		w.lookFor(time.Minute, drift("a"))
+		w.wantProblem("connection refused")
+		w.start(plainHook)
+		w.lookFor(time.Minute, drift("b"))
+		report := w.Receivers()[0]
+		equal(t, "queued, oldest, failures", []any{report.Queued, report.Oldest.Equal(began), report.Failures > 4}, []any{3, true, true})
+		w.answerWith(http.StatusOK)
+		pass(time.Minute)
+		w.wantProblem("")
+		equal(t, "sent", w.Receivers()[0].Sent, 3)
+		w.start(plainHook)
+		pass(time.Hour)
+		w.wantChanges("firing a", "firing b", "resolved a")
+		equal(t, "id", w.accepted("id")[0], w.attempts()[0].get("id"))
+	})
 }
 
-// hook is a webhook whose every post waits until the test answers it.
-type hook struct {
-	*Webhook
-	posts    chan model.Notice
-	statuses chan int
+func TestRefusedFiringIsOfferedAgainAndGetsNoResolve(t *testing.T) {
+	simulate(t, func(_ *testing.T, w *world) {
+		w.start(plainHook)
+		w.answerWith(http.StatusNotFound)
+		w.lookFor(2*time.Minute, drift("brief"), drift("lasting"))
+		w.wantProblem("HTTP 404")
+		w.answerWith(http.StatusOK)
+		w.lookFor(0, drift("lasting"), drift("new"))
+		w.wantChanges("firing new")
+		pass(5 * time.Minute)
+		w.wantProblem("")
+		w.lookFor(0)
+		w.wantChanges("firing new", "firing lasting", "resolved lasting", "resolved new")
+	})
 }
 
-func newHook(t *testing.T) *hook {
-	h := &hook{posts: make(chan model.Notice, 1), statuses: make(chan int)}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var notice model.Notice
-		equal(t, "error of decoding", json.NewDecoder(r.Body).Decode(&notice), nil)
-		h.posts <- notice
-		select {
-		case status := <-h.statuses:
-			w.WriteHeader(status)
-		case <-t.Context().Done():
+func TestRefusalShowsAlthoughTheNextAlertArrives(t *testing.T) {
+	simulate(t, func(_ *testing.T, w *world) {
+		w.answerWith(0)
+		w.start(plainHook)
+		w.lookFor(0, drift("a"))
+		w.lookFor(0, drift("b"))
+		w.with(func() {
+			w.answer = func(p post, r *httptest.ResponseRecorder) {
+				if p.get("status")+p.get("subject") == "firinga" {
+					r.Code = http.StatusBadRequest
+				}
+			}
+		})
+		pass(5 * time.Second)
+		w.wantChanges("firing b")
+		w.wantProblem("HTTP 400")
+		pass(time.Minute)
+		w.wantProblem("")
+	})
+}
+
+func TestFullQueueDropsTheOldestButNoResolveThatIsOwed(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.start(plainHook)
+		w.lookFor(0, drift("heard"))
+		w.answerWith(0)
+		w.lookFor(0, drift("heard"), drift("in hand"), drift("unheard"))
+		w.lookFor(0)
+		var flood []model.Notice
+		for i := range maxQueued {
+			flood = append(flood, model.Notice{Status: model.Event, Finding: about(model.Restarted, strconv.Itoa(i))})
 		}
-	}))
-	t.Cleanup(server.Close)
-	h.Webhook = NewWebhook(server.URL + secretPath)
-	return h
-}
-
-// await returns the next post, which must be about subject, and leaves it unanswered.
-func (h *hook) await(t *testing.T, subject string) model.Notice {
-	t.Helper()
-	select {
-	case notice := <-h.posts:
-		equal(t, "subject", notice.Subject, subject)
-		return notice
-	case <-time.After(time.Minute):
-		t.Fatalf("no post about %s", subject)
-		return model.Notice{}
-	}
-}
-
-func (h *hook) answer(t *testing.T, subject string, status int) model.Notice {
-	t.Helper()
-	notice := h.await(t, subject)
-	h.statuses <- status
-	return notice
-}
-
-// daemon is an outbox with its state. Read its log only while it does not run.
-type daemon struct {
-	*Outbox
-	logged strings.Builder
-	stop   func()
-}
-
-func open(t *testing.T, dir string, receivers map[string]Receiver) *daemon {
-	t.Helper()
-	state, err := store.Open(dir)
-	must(t, err)
-	t.Cleanup(func() { must(t, state.Close()) })
-	d := &daemon{}
-	d.Outbox, err = openFor(state, receivers, retry.Policy{Base: time.Millisecond, Cap: time.Millisecond, Attempts: 2}, slog.New(slog.NewTextHandler(&d.logged, nil)))
-	must(t, err)
-	return d
-}
-
-func (d *daemon) run(t *testing.T) *daemon {
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() { d.Run(ctx, nil) })
-	d.stop = func() {
-		cancel()
-		running.Wait()
-	}
-	t.Cleanup(d.stop)
-	return d
-}
-
-func (d *daemon) tell(subjects ...string) error {
-	var notices []model.Notice
-	for _, subject := range subjects {
-		notices = append(notices, model.Notice{Status: model.Firing, Finding: model.Finding{Subject: subject}})
-	}
-	return d.Commit("key", "memory", notices, nil)
-}
-
-func (d *daemon) stored(t *testing.T) (subjects []string) {
-	t.Helper()
-	letters, err := d.store.Letters()
-	must(t, err)
-	for _, letter := range letters {
-		subjects = append(subjects, letter.Notice.Subject)
-	}
-	return subjects
-}
-
-func (d *daemon) wantLoggedOnce(t *testing.T, lines ...string) {
-	t.Helper()
-	for _, line := range lines {
-		if got := d.logged.String(); strings.Count(got, line) != 1 || strings.Contains(got, secretPath) {
-			t.Errorf("got the log %q, want %q once, and no URL", got, line)
+		must(t, w.Commit("key", "memory", flood, nil))
+		w.wantProblem("queue is full")
+		letters, err := w.state.Letters()
+		must(t, err)
+		var front []string
+		for _, letter := range letters[:4] {
+			front = append(front, string(letter.Notice.Status)+" "+letter.Notice.Subject)
 		}
+		equal(t, "front", front, []string{"firing in hand", "resolved heard", "resolved in hand", "event 3"})
+		equal(t, "stored and dropped", []int{len(letters), int(w.Receivers()[0].Dropped)}, []int{maxQueued, 5})
+	})
+}
+
+func TestAlertsGoOutWhenTheyCannotBeStored(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.start(plainHook, strings.Replace(pager, "name: ops", "name: pager", 1))
+		must(t, w.state.Close())
+		equal(t, "stored", w.look(about(model.MasterDown, "orders")) == nil, false)
+		pass(time.Minute)
+		equal(t, "posts", w.accepted("status", "event_action"), []string{"firing ", " trigger"})
+	})
+}
+
+func TestStateWithoutAlertMemory(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		told := []model.Finding{drift("lasts"), drift("ends"), drift("queued")}
+		w.ledger.Update(ledger.Look{Now: time.Now(), Findings: told})
+		w.findings = told
+		state, err := store.Open(w.dir)
+		must(t, err)
+		must(t, state.Save(store.Change{Letters: []store.Letter{
+			{Sequence: 7, Receiver: "ops", Notice: model.Notice{ID: "old", Status: model.Firing, Finding: drift("queued")}},
+			{Sequence: 8, Receiver: "gone", Notice: model.Notice{ID: "old", Status: model.Firing, Finding: drift("queued")}},
+		}}))
+		must(t, state.Close())
+		w.start(plainHook)
+		w.lookFor(time.Hour, drift("lasts"), drift("queued"))
+		w.wantChanges("firing queued", "resolved ends")
+		equal(t, "id", w.accepted("id")[0], "old")
+		letters, err := w.state.Letters()
+		equal(t, "letters left, error", []any{len(letters), err}, []any{0, nil})
+	})
+}
+
+func TestNewReceiverAndChangedRoute(t *testing.T) {
+	simulate(t, func(_ *testing.T, w *world) {
+		w.start()
+		w.lookFor(time.Minute, drift("a"), about(model.TaskFailed, "b"))
+		w.start(plainHook)
+		w.wantChanges("firing a", "firing b")
+		w.start(strings.Replace(plainHook, "{", "{codes: [task_failed], ", 1))
+		w.lookFor(time.Minute)
+		w.wantChanges("firing a", "firing b", "resolved a", "resolved b")
+	})
+}
+
+func TestWhatWaitsToBeGroupedSurvivesRestarts(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.start(pager)
+		w.lookFor(time.Second, about(model.MasterDown, "orders"))
+		w.lookFor(0)
+		for range 100 {
+			w.start(pager)
+			pass(3 * time.Second)
+		}
+		keys := w.accepted("dedup_key")
+		equal(t, "events", w.accepted("event_action"), []string{"trigger", "resolve"})
+		equal(t, "keys", len(slices.Compact(keys)), 1)
+	})
+}
+
+func TestNothingStaysOpenAtThePager(t *testing.T) {
+	down := about(model.MasterDown, "orders")
+	for name, then := range map[string]func(*world){
+		"a refused resolve": func(w *world) {
+			w.answerWith(http.StatusBadRequest)
+			w.lookFor(time.Hour)
+			w.start(pager)
+			pass(time.Minute)
+			w.answerWith(http.StatusOK)
+		},
+		"a changed route":       func(w *world) { w.start(strings.Replace(pager, "{", "{clusters: [main], ", 1)) },
+		"a resolve never heard": func(w *world) { w.with(func() { w.findings = nil }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, w *world) {
+				w.start(pager)
+				w.lookFor(time.Minute, down)
+				then(w)
+				pass(10 * time.Minute)
+				equal(t, "events", w.accepted("event_action"), []string{"trigger", "resolve"})
+				equal(t, "keys", len(slices.Compact(w.accepted("dedup_key"))), 1)
+			})
+		})
 	}
 }
 
-func TestRetriesKeepOrderAndID(t *testing.T) {
-	h := newHook(t)
-	d := open(t, t.TempDir(), map[string]Receiver{"ops": h}).run(t)
-	must(t, d.tell("a", "b"))
-	must(t, d.tell("c"))
-	id := h.answer(t, "a", 500).ID
-	for _, status := range []int{429, 503, 408, 204} {
-		equal(t, "id", h.answer(t, "a", status).ID, id)
-	}
-	equal(t, "the next alert has the same id", h.answer(t, "b", 200).ID == id, false)
-	h.await(t, "c")
-	d.stop()
-	equal(t, "undelivered", d.stored(t), []string{"c"})
-	d.wantLoggedOnce(t, "receiver is failing", "receiver has recovered")
+func TestRefusedPageGoesOutAtTheReloadThatMendsIt(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.answerWith(http.StatusBadRequest)
+		w.start(pager)
+		w.lookFor(time.Minute, about(model.MasterDown, "orders"))
+		w.answerWith(http.StatusOK)
+		w.start(pager)
+		equal(t, "events", w.accepted("event_action"), []string{"trigger"})
+	})
 }
 
-func TestRefusalDropsOnlyThatAlert(t *testing.T) {
-	h := newHook(t)
-	d := open(t, t.TempDir(), map[string]Receiver{"ops": h}).run(t)
-	must(t, d.tell("a", "b"))
-	h.answer(t, "a", 400)
-	h.await(t, "b")
-	d.stop()
-	equal(t, "undelivered", d.stored(t), []string{"b"})
-	d.wantLoggedOnce(t, `level=ERROR msg="alert dropped" receiver=ops`, "HTTP 400")
+func TestAlertmanagerIsRemindedAndItsLabelsAreResolved(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.start("{name: am, type: alertmanager, url: 'http://am.invalid/prefix/'}")
+		w.lookFor(10*time.Minute, drift("a"))
+		w.lookFor(10*time.Minute, drift("a").As(model.Critical))
+		w.lookFor(time.Hour)
+		ends, last := map[string]time.Time{}, time.Time{}
+		for i, p := range w.attempts() {
+			equal(t, "path", p.URL.Path, "/prefix/api/v2/alerts")
+			equal(t, "a pause over a minute", i > 0 && p.at.Sub(last) > renewal, false)
+			for j := 0; p.get(strconv.Itoa(j)) != ""; j++ {
+				end, err := time.Parse(time.RFC3339, p.get(strconv.Itoa(j)+".endsAt"))
+				must(t, err)
+				ends[p.get(strconv.Itoa(j)+".labels.severity")] = end
+			}
+			last = p.at
+		}
+		equal(t, "labels, and which were resolved in turn", []any{len(ends), ends["warning"].Before(ends["critical"]), ends["critical"].Equal(last)}, []any{2, true, true})
+	})
 }
 
-func TestFrozenReceiverDelaysNoOther(t *testing.T) {
-	frozen, sound := newHook(t), newHook(t)
-	d := open(t, t.TempDir(), map[string]Receiver{"frozen": frozen, "sound": sound}).run(t)
-	must(t, d.tell("a"))
-	frozen.await(t, "a")
-	must(t, d.tell("b"))
-	sound.answer(t, "a", 200)
-	sound.answer(t, "b", 200)
-	equal(t, "further posts to the frozen receiver", len(frozen.posts), 0)
-}
-
-func TestUndeliveredAlertsSurviveRestarts(t *testing.T) {
-	dir, id := t.TempDir(), ""
-	for _, subject := range []string{"a", "b"} {
-		h := newHook(t)
-		d := open(t, dir, map[string]Receiver{"ops": h}).run(t)
-		must(t, d.tell(subject))
-		id = h.await(t, "a").ID
-		d.stop()
-		must(t, d.store.Close())
-	}
-	h := newHook(t)
-	open(t, dir, map[string]Receiver{"ops": h}).run(t)
-	equal(t, "id", h.answer(t, "a", 200).ID, id)
-	h.answer(t, "b", 200)
-}
-
-func TestAlertsOfARemovedReceiverAreDropped(t *testing.T) {
-	dir := t.TempDir()
-	d := open(t, dir, map[string]Receiver{"old": newHook(t)})
-	must(t, d.tell("a"))
-	must(t, d.store.Close())
-	d = open(t, dir, nil)
-	equal(t, "undelivered", d.stored(t), nil)
-	d.wantLoggedOnce(t, "no longer configured")
-}
-
-func TestAlertGoesOutWhenItCannotBeStored(t *testing.T) {
-	h := newHook(t)
-	d := open(t, t.TempDir(), map[string]Receiver{"ops": h}).run(t)
-	must(t, d.store.Close())
-	equal(t, "stored", d.tell("a") == nil, false)
-	h.answer(t, "a", 200)
-}
-
-func TestFullQueueDropsTheOldest(t *testing.T) {
-	h := newHook(t)
-	d := open(t, t.TempDir(), map[string]Receiver{"ops": h})
-	subjects := make([]string, maxQueued+1)
-	for i := range subjects {
-		subjects[i] = strconv.Itoa(i)
-	}
-	must(t, d.tell(subjects...))
-	equal(t, "undelivered", len(d.stored(t)), maxQueued)
-	d.wantLoggedOnce(t, "queue is full")
-	d.run(t)
-	h.await(t, "1")
+func TestHeartbeat(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.startWith("heartbeat: {url: 'http://monitor.invalid/" + secret + "'}")
+		pass(150 * time.Second)
+		equal(t, "beats", len(w.attempts()), 3)
+		w.with(func() { w.dead = errors.New("a loop stands still") })
+		pass(time.Hour)
+		equal(t, "beats", len(w.attempts()), 3)
+		w.wantProblem("")
+		w.with(func() { w.dead = nil })
+		for _, status := range []int{http.StatusNotFound, http.StatusBadGateway} {
+			w.answerWith(status)
+			pass(2 * time.Minute)
+			w.wantProblem("HTTP " + strconv.Itoa(status))
+			w.answerWith(http.StatusOK)
+			pass(2 * time.Minute)
+			w.wantProblem("")
+		}
+	})
 }

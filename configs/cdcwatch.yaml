@@ -91,10 +91,42 @@ connectors:                    # connectors are discovered; these entries only o
   - match: scratch-*
     ignore: true
 
-receivers:
+receivers:                     # docs/alerts.md says what each is told, and when
   - name: ops
-    type: webhook
+    type: webhook              # every change, at once
     url: https://hooks.internal/cdc
     # For a URL that is a secret, one of:
     # url_file: /etc/cdcwatch/ops.url
     # url_env: OPS_URL
+    secret_file: /etc/cdcwatch/ops.secret    # signs each post; or secret: or secret_env:
+    headers:
+      - name: Authorization
+        value_file: /etc/cdcwatch/ops.auth   # or value: or value_env:
+    timeout: 15s
+  - name: dba-chat
+    type: slack                # or teams: one message for an incident, and one when it is over
+    url_file: /etc/cdcwatch/slack.url
+    severity: warning          # and above
+    wait: 2m                   # for what may pass by itself
+    remind: 4h                 # left out, there are no reminders
+  - name: on-call
+    type: pagerduty
+    routing_key_file: /etc/cdcwatch/pagerduty.key   # or routing_key: or routing_key_env:
+    clusters: [orders, main]
+  - name: orders-team
+    type: webhook
+    url_file: /etc/cdcwatch/discord.url
+    template_file: discord.tmpl
+    grouped: true              # told as chat is
+    connectors: [orders-*]
+  - name: alertmanager-1       # one receiver for each member
+    type: alertmanager
+    url: http://alertmanager-1:9093
+  - name: tickets
+    type: exec
+    command: [/usr/local/bin/open-ticket, --queue, dba]   # it gets JSON on standard input
+    codes: [phantom_events, topic_reset]
+
+heartbeat:                     # an outside monitor that notices when cdcwatch dies
+  url_file: /etc/cdcwatch/heartbeat.url
+  interval: 1m

@@ -120,7 +120,9 @@ receivers:
 	equal(t, "dns", config.DNS.Servers, []string{"10.0.0.2:53"})
 	equal(t, "password", config.Clusters[0].Password, secret)
 	equal(t, "connectors", config.Connectors, []Override{{Match: "orders-*", Attach: model.AttachReplicaPreferred, Mode: model.Heal}})
-	equal(t, "receivers", config.Receivers, []Receiver{{Name: "ops", Type: "webhook", URL: "https://hooks.internal/cdc"}})
+	equal(t, "receivers", config.Receivers, []Receiver{{
+		Name: "ops", Type: Webhook, Address: Address{URL: "https://hooks.internal/cdc"}, Route: Route{Severity: model.Info}, Timeout: 15 * time.Second, Wait: new(2 * time.Minute),
+	}})
 }
 
 func TestExampleShowsTheDefaults(t *testing.T) {

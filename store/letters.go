@@ -13,10 +13,14 @@ import (
 
 // Letter is a notice on its way to one receiver.
 type Letter struct {
-	Sequence uint64       `json:"sequence"`
-	Receiver string       `json:"receiver"`
-	Notice   model.Notice `json:"notice"`
+	Sequence uint64         `json:"sequence"`
+	Receiver string         `json:"receiver"`
+	Notice   model.Notice   `json:"notice"`
+	Envelope model.Envelope `json:"envelope,omitzero"`
 }
+
+// Message is what the letter says.
+func (l Letter) Message() model.Message { return model.Message{Notice: l.Notice, Envelope: l.Envelope} }
 
 func (l Letter) key() []byte { return binary.BigEndian.AppendUint64(nil, l.Sequence) }
 

@@ -71,7 +71,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(a.runCommand(), a.checkCommand(), a.statusCommand(), a.preflightCommand(), a.moveCommand(), a.ackCommand(), a.offsetsCommand())
-	root.AddCommand(a.initCommand(), a.doctorCommand(), a.explainCommand(), a.validateCommand(), versionCommand())
+	root.AddCommand(a.initCommand(), a.doctorCommand(), a.explainCommand(), a.validateCommand(), a.notifyCommand(), versionCommand())
 	a.complete(root)
 	root.AddCommand(a.holdCommand(), a.releaseCommand(), a.historyCommand(), a.mhaHookCommand())
 	return root
