@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"cdcwatch/monitor/model"
-	"cdcwatch/monitor/rules/ledger"
+	"cdcwatch/monitor/rules/ledger" //nolint:depguard // the notices must be those that the monitor would send
 	"cdcwatch/store"
 )
 

@@ -23,7 +23,7 @@ import (
 
 	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
-	"cdcwatch/monitor/rules/ledger"
+	"cdcwatch/monitor/rules/ledger" //nolint:depguard // the notices must be those that the monitor would send
 	"cdcwatch/store"
 )
 
