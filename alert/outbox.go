@@ -224,4 +224,7 @@ func (o *Outbox) Run(ctx context.Context, watched Watched) {
 		o.step(watched)
 	}
 	senders.Wait()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	_ = o.save(store.Change{}) // at worst a letter is sent again after a restart, with the same id
 }

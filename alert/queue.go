@@ -130,6 +130,9 @@ func (o *Outbox) settle(q *queue, refused error) {
 			o.drop(q, 0, "the receiver refused it: "+refused.Error())
 		}
 	}
-	q.sending = 0
-	_ = o.save(store.Change{}) // at worst a letter is sent again after a restart, with the same id
+	// A backlog does not wait for the disk after each letter: step stores its progress. After a crash, that second's letters come again.
+	if q.sending = 0; len(q.letters) == 0 || refused != nil {
+		_ = o.save(store.Change{})
+	}
+	q.publish()
 }

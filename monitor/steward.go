@@ -18,9 +18,10 @@ const stewardKey = "self"
 // steward keeps the holds, and reports on cdcwatch itself.
 type steward struct {
 	monitor *Monitor
-	// mu guards the next three. A loop holds it for reading from its look at the holds until its
-	// requests are sent, so that nothing begins after a hold has been confirmed.
-	mu      sync.RWMutex
+	// deciding is held for reading by each loop, from its look at the holds until its requests are sent.
+	deciding sync.RWMutex
+	// mu guards the next three.
+	mu      sync.Mutex
 	memory  rules.Self
 	reload  error
 	unsaved bool
@@ -40,28 +41,17 @@ func (s *steward) publish(d *rules.Decision) {
 	s.decision.Store(d)
 }
 
-// steady returns the holds, and keeps them as they are until done is called.
+// steady returns the holds. No further one is confirmed until done is called.
 func (s *steward) steady() (holds model.Holds, done func()) {
-	s.mu.RLock()
-	return s.memory.Holds, s.mu.RUnlock
+	s.deciding.RLock()
+	return *s.holds.Load(), s.deciding.RUnlock
 }
 
 func (s *steward) run(ctx context.Context) {
 	repeat(ctx, func(context.Context) time.Duration {
-		if s.due() {
-			_ = s.change(func(time.Time) error { return nil }) // the clusters report a state file that cannot be written
-		}
+		_ = s.change(func(time.Time) error { return nil }) // the clusters report a state file that cannot be written
 		return time.Second
 	})
-}
-
-// due spares the loops the lock, and so one another's waits for the disk, while there is nothing to decide.
-func (s *steward) due() bool {
-	holds, done := s.steady()
-	defer done()
-	return s.unsaved || len(s.memory.Ledger.Open) > 0 ||
-		slices.ContainsFunc(holds, func(h model.Hold) bool { return !time.Now().Before(h.Until) }) ||
-		slices.ContainsFunc(s.monitor.journal.Receivers(), func(r model.ReceiverReport) bool { return r.Problem != "" })
 }
 
 // change applies an edit, decides, and stores the outcome.
@@ -91,6 +81,8 @@ func (s *steward) command(command model.Command) error {
 	case !command.All && !s.monitor.knows(command.Name):
 		return fmt.Errorf("no cluster or watched connector is called %q; cdcwatch status lists them", command.Name)
 	}
+	s.deciding.Lock()
+	defer s.deciding.Unlock()
 	return s.change(func(now time.Time) error { return s.memory.Hold(command, now) })
 }
 

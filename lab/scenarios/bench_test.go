@@ -97,15 +97,11 @@ func switchFleet(b testing.TB, cluster *lab.Cluster, watch *lab.Watch) {
 
 func startFleet(b testing.TB, n int) (*lab.Cluster, *lab.Watch) {
 	ctx := b.Context()
-	cluster, err := shared.NewCluster(ctx, lab.ClusterOptions{Name: fmt.Sprint("fleet", n), Args: map[int][]string{0: {"--max-connections=2000"}}})
+	cluster, err := shared.NewCluster(ctx, lab.ClusterOptions{Name: fmt.Sprint("fleet", n), Args: map[int][]string{0: {"--max-connections=2000"}, 1: {"--max-connections=2000"}}})
 	need(b, err)
 	b.Cleanup(cluster.Close)
 	master := cluster.Master()
-	for i := range n {
-		user := fmt.Sprint("reader", i)
-		need(b, master.Exec(ctx, "SET sql_log_bin=0", "CREATE USER "+user, "GRANT REPLICATION SLAVE ON *.* TO "+user))
-		need(b, dump(b, master, user, uint32(1000+i)))
-	}
+	attachFleet(b, master, n)
 	// One real connector writes the schema history that all of them name.
 	author, err := shared.Worker.NewConnector(ctx, cluster, lab.ConnectorOptions{Config: map[string]string{"topic.prefix": cluster.Name}})
 	need(b, err)
@@ -127,6 +123,15 @@ func startFleet(b testing.TB, n int) (*lab.Cluster, *lab.Watch) {
 		return nil
 	}))
 	return cluster, watch
+}
+
+// attachFleet gives each connector a user and a dump thread on that host.
+func attachFleet(b testing.TB, host *lab.Host, n int) {
+	for i := range n {
+		user := fmt.Sprint("reader", i)
+		need(b, host.Exec(b.Context(), "SET sql_log_bin=0", "CREATE USER "+user, "GRANT REPLICATION SLAVE ON *.* TO "+user))
+		need(b, dump(b, host, user, uint32(1000+i)))
+	}
 }
 
 // dump starts a dump thread as Debezium's client does, without registering as a replica.
