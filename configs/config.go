@@ -39,7 +39,8 @@ type Config struct {
 
 	// dir is where relative paths start.
 	dir string
-	// secretVariables are those that LoadSecrets has read.
+	// secrets are those that LoadSecrets has found, some of them in secretVariables. As pointers they do not print.
+	secrets         []*Secret
 	secretVariables []string
 }
 

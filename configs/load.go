@@ -48,13 +48,23 @@ func fromText(text []byte, path string) (*Config, error) {
 	config := &Config{Mode: model.Observe, Listen: DefaultListen, StateDir: "/var/lib/cdcwatch", Interval: 250 * time.Millisecond, Retry: retry.Default(), dir: dir}
 	config.Moves.Budget, config.Moves.Window = 5, time.Hour
 	config.Hooks.Timeout, config.History.MaxAge, config.History.MaxMB = 10*time.Second, 30*24*time.Hour, 16
-	if err = decode(text, config); err == nil {
+	parsed, err := decode(text, config)
+	if err == nil {
 		err = config.check()
 	}
-	if err != nil {
-		return nil, fmt.Errorf("config %s: %w", path, err)
+	if err == nil {
+		return config, nil
 	}
-	return config, nil
+	if err = fmt.Errorf("config %s: %w", path, err); parsed {
+		return nil, &Spoilt{err, config.path(config.StateDir)}
+	}
+	return nil, err
+}
+
+// Spoilt is the error for a config that is YAML, and so still says where its daemon is.
+type Spoilt struct {
+	error
+	StateDir string
 }
 
 // readText takes a byte order mark off, and decodes what it announces.
@@ -64,6 +74,10 @@ func readText(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
+	return readAll(file, path)
+}
+
+func readAll(file io.Reader, path string) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFile+1))
 	if len(text) > maxFile {
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFile>>20)
@@ -71,17 +85,17 @@ func readText(path string) ([]byte, error) {
 	return text, err
 }
 
-func decode(text []byte, config *Config) error {
+func decode(text []byte, config *Config) (parsed bool, err error) {
 	// With the usual delimiter, a key such as dns.servers would silently replace the nested one.
 	v := viper.NewWithOptions(viper.WithDecoderRegistry(textYAML{}), viper.KeyDelimiter("\x00"))
 	v.SetConfigType("yaml")
 	if err := v.ReadConfig(bytes.NewReader(text)); err != nil {
-		return errors.Unwrap(err)
+		return false, errors.Unwrap(err)
 	}
-	err := v.UnmarshalExact(config, viper.DecodeHook(convert), func(c *mapstructure.DecoderConfig) { c.TagName = "key" })
+	err = v.UnmarshalExact(config, viper.DecodeHook(convert), func(c *mapstructure.DecoderConfig) { c.TagName = "key" })
 	if err == nil {
-		return nil
+		return true, nil
 	}
 	_, problems, _ := strings.Cut(err.Error(), "\n\n")
-	return errors.New(strings.NewReplacer("'' has invalid keys", "unknown keys", "has invalid keys", "has unknown keys").Replace(problems))
+	return true, errors.New(strings.NewReplacer("'' has invalid keys", "unknown keys", "has invalid keys", "has unknown keys").Replace(problems))
 }

@@ -83,7 +83,11 @@ func (c *Config) findProgram(p *problems, key string, args []string) {
 // Program returns one of the config's commands. It gets cdcwatch's environment, but not its secrets or its link to systemd.
 func (c *Config) Program(args []string, timeout time.Duration) program.Program {
 	withheld := append([]string{"CREDENTIALS_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"}, c.secretVariables...)
-	return program.Program{Args: args, Timeout: timeout, Env: slices.DeleteFunc(os.Environ(), func(entry string) bool {
+	var secrets []string
+	for _, secret := range c.secrets {
+		secrets = append(secrets, string(*secret))
+	}
+	return program.Program{Args: args, Timeout: timeout, Secrets: secrets, Env: slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(withheld, name)
 	})}

@@ -80,6 +80,9 @@ func (c *Config) loadSecret(p *problems, key string, value *Secret, file, variab
 		*value = Secret(strings.Trim(os.Getenv(variable), "\r\n"))
 		p.require(*value != "", key+"_env", "the variable %s is empty or not set", variable)
 	}
+	if strings.TrimSpace(string(*value)) != "" {
+		c.secrets = append(c.secrets, value)
+	}
 	return len(*p) == before
 }
 
@@ -97,9 +100,14 @@ func (c *Config) secretPath(name string) string {
 	return path
 }
 
-// ReadLine returns a file's only line that is not blank. Spaces in it are part of the secret.
+// ReadLine returns the only line that is not blank of a file, or for - of standard input. Spaces in it are part of the secret.
 func ReadLine(path string) (string, error) {
-	text, err := readText(path)
+	read := readText
+	if path == "-" {
+		// Under sudo -u, /dev/stdin may be a pipe that this user cannot open anew.
+		read = func(string) ([]byte, error) { return readAll(os.Stdin, path) }
+	}
+	text, err := read(path)
 	lines := strings.FieldsFunc(string(text), func(c rune) bool { return c == '\r' || c == '\n' })
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	switch {

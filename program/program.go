@@ -14,14 +14,16 @@ import (
 	"time"
 )
 
-// outputKept bounds how much of a program's output an error quotes.
-const outputKept = 300
+// outputKept is far more than an error quotes, so that a secret in that part is still whole.
+const outputKept = 16 << 10
 
 // Program is one command. Its arguments may hold secrets, and appear in no error.
 type Program struct {
 	Args    []string
 	Env     []string
 	Timeout time.Duration
+	// Secrets are masked in what it prints.
+	Secrets []string
 }
 
 // Run fails unless the program exits with 0 in time. The error quotes the last line that it printed.
@@ -46,7 +48,7 @@ func (p Program) Run(ctx context.Context, input any) error {
 	case limited.Err() != nil:
 		err = fmt.Errorf("killed after %s", p.Timeout)
 	}
-	if line := output.lastLine(); line != "" {
+	if line := output.lastLine(p.Secrets); line != "" {
 		err = fmt.Errorf("%w: %s", err, line)
 	}
 	return fmt.Errorf("%s: %w", filepath.Base(p.Args[0]), err)
@@ -61,7 +63,12 @@ func (t *tail) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func (t tail) lastLine() string {
-	text := strings.TrimSpace(strings.ToValidUTF8(string(t), ""))
-	return text[strings.LastIndexByte(text, '\n')+1:]
+func (t tail) lastLine(secrets []string) string {
+	const quoted = 300
+	text := string(t)
+	for _, secret := range secrets {
+		text = strings.ReplaceAll(text, secret, "[redacted]")
+	}
+	text = strings.TrimSpace(text)
+	return strings.ToValidUTF8(text[max(strings.LastIndexByte(text, '\n')+1, len(text)-quoted):], "")
 }

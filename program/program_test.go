@@ -10,7 +10,7 @@ import (
 )
 
 func run(t *testing.T, timeout time.Duration, args ...string) error {
-	return Program{Args: args, Timeout: timeout}.Run(t.Context(), struct{ Name string }{"$(reboot)\n"})
+	return Program{Args: args, Timeout: timeout, Secrets: []string{"hunter2"}}.Run(t.Context(), struct{ Name string }{"$(reboot)\n"})
 }
 
 func read(t *testing.T, path string) string {
@@ -32,9 +32,9 @@ func TestInputAndArgumentsStayText(t *testing.T) {
 	}
 }
 
-func TestErrorQuotesTheLastLineAndNoArgument(t *testing.T) {
-	err := run(t, time.Minute, "sh", "-c", "seq 100000; echo frozen >&2; exit 7", "hunter2")
-	if want := "sh: exit status 7: frozen"; err == nil || err.Error() != want {
+func TestErrorQuotesTheLastLineAndNoSecret(t *testing.T) {
+	err := run(t, time.Minute, "sh", "-c", "seq 100000; echo frozen $0 >&2; exit 7", "hunter2")
+	if want := "sh: exit status 7: frozen [redacted]"; err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }

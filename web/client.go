@@ -18,6 +18,12 @@ import (
 	"cdcwatch/monitor/model"
 )
 
+// ErrStuck means that a connection was taken, and no answer came.
+var ErrStuck = errors.New("the daemon is there, but does not answer in time: it is frozen, or still starting")
+
+// reportPatience outlasts the first look of a daemon whose servers are all silent.
+const reportPatience = 15 * time.Second
+
 // Client asks a running daemon.
 type Client struct {
 	http *http.Client
@@ -43,6 +49,9 @@ func Remote(root, token string) (*Client, error) {
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, errors.New("--url must start with http:// or https://, as in http://ops-1:9877")
 	}
+	if strings.Contains(parsed.Path, "@") || strings.ContainsAny(root, "?#") {
+		return nil, errors.New("--url holds a ?, a # or a stray @: percent-encode such characters in a password")
+	}
 	c := newClient(strings.TrimRight(root, "/"), parsed.Host, &http.Transport{})
 	c.token = token
 	return c, nil
@@ -63,6 +72,8 @@ func Controller(stateDir string) *Client {
 // Report fetches the status document.
 func (c *Client) Report(ctx context.Context) (model.Report, error) {
 	var report model.Report
+	ctx, cancel := context.WithTimeout(ctx, reportPatience)
+	defer cancel()
 	body, err := c.call(ctx, http.MethodGet, statusPath, nil)
 	if err == nil && (json.Unmarshal(body, &report) != nil || report.Time.IsZero()) {
 		err = fmt.Errorf("what answers at %s is not cdcwatch", c.where)
@@ -106,6 +117,11 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 	request.Header.Set(tokenHeader, c.token)
 	response, err := c.http.Do(request)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
+			wrapped.Err = dial.Err // the rest would show the socket's path through /proc
+		} else if wrapped.Timeout() {
+			return nil, fmt.Errorf("%s: %w", c.where, ErrStuck)
+		}
 		return nil, fmt.Errorf("no daemon answers at %s: %w", c.where, wrapped.Err)
 	} else if err != nil {
 		return nil, err
@@ -114,7 +130,7 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 	answer, err := io.ReadAll(response.Body)
 	switch {
 	case response.StatusCode == http.StatusUnauthorized && response.Header.Get("WWW-Authenticate") != "Bearer":
-		return nil, fmt.Errorf("%s wants a user and password: put them in --url", c.where)
+		return nil, fmt.Errorf("%s wants the right user and password in --url", c.where)
 	case response.StatusCode >= http.StatusBadRequest && response.StatusCode != http.StatusNotFound && (path != statusPath || response.StatusCode > http.StatusBadRequest):
 		return nil, fmt.Errorf("%.2000s", bytes.TrimSpace(answer))
 	case response.StatusCode/100 != 2:

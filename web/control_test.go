@@ -57,7 +57,7 @@ func TestRemoteKeepsItsSecrets(t *testing.T) {
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
 	defer elsewhere.Close()
 	server := httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
-	for _, url := range []string{"http://dba:hunter2@" + server.Listener.Addr().String(), "dba:hunter2@host", "http://dba:hunter2@" + server.Listener.Addr().String()} {
+	for _, url := range []string{"http://dba:hunter2@" + server.Listener.Addr().String(), "dba:hunter2@host", "http://dba:x@hunter2/x@localhost", "http://dba:hunter2@" + server.Listener.Addr().String()} {
 		client, err := Remote(url, apiToken)
 		if err == nil {
 			_, err = client.Report(t.Context())

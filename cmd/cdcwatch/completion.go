@@ -64,7 +64,7 @@ func (a *app) completeArgument(cmd *cobra.Command, args []string, _ string) (wor
 func (a *app) quickReport(ctx context.Context) (report model.Report) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if daemon, err := a.reader(); err == nil {
+	if daemon, err := a.reader(ctx); err == nil {
 		report, _ = daemon.Report(ctx)
 	}
 	return report

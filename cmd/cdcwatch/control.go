@@ -14,17 +14,26 @@ import (
 	"syscall"
 
 	"cdcwatch/configs"
+	"cdcwatch/monitor/model"
 	"cdcwatch/web"
 )
 
-// daemon returns a client for the daemon that --url names, with no config, or else for the config's control socket.
-func (a *app) daemon() (*web.Client, *configs.Config, error) {
+// daemon returns a client for the config's control socket. The config is nil for the daemon that --url names,
+// and for one that runs on although its config has since been spoilt.
+func (a *app) daemon(ctx context.Context) (*web.Client, *configs.Config, error) {
 	if a.url == "" {
 		config, err := configs.Load(a.configPath)
-		if err != nil {
-			return nil, nil, err
+		if err == nil {
+			return web.Controller(config.StateDir), config, nil
 		}
-		return web.Controller(config.StateDir), config, nil
+		if spoilt, ok := errors.AsType[*configs.Spoilt](err); ok {
+			client := web.Controller(spoilt.StateDir)
+			if _, silence := client.Report(ctx); silence == nil {
+				a.warn("asking the daemon in %s, whose config is no longer valid: see cdcwatch validate", spoilt.StateDir)
+				return client, nil, nil
+			}
+		}
+		return nil, nil, err
 	}
 	token := os.Getenv("CDCWATCH_TOKEN")
 	if a.tokenFile != "" {
@@ -40,7 +49,7 @@ func (a *app) daemon() (*web.Client, *configs.Config, error) {
 // control runs work against the daemon. When there is none on this host, it runs one for that long,
 // which uses the same state and begins no move of its own.
 func (a *app) control(ctx context.Context, work func(*web.Client) error) error {
-	client, config, err := a.daemon()
+	client, config, err := a.daemon(ctx)
 	if err != nil {
 		return err
 	} else if config == nil {
@@ -48,7 +57,7 @@ func (a *app) control(ctx context.Context, work func(*web.Client) error) error {
 	}
 	if _, err := client.Report(ctx); err == nil {
 		return work(client)
-	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ECONNREFUSED) {
+	} else if !absent(err) {
 		return err
 	}
 	quiet := slog.New(slog.DiscardHandler)
@@ -60,7 +69,19 @@ func (a *app) control(ctx context.Context, work func(*web.Client) error) error {
 	only.monitor.OrdersOnly()
 	var outcome error
 	err = serve(ctx, only, quiet, func(*service) { outcome = work(client) })
-	return cmp.Or(err, outcome)
+	if err != nil {
+		return err
+	}
+	a.warn("no daemon is running, so nothing is being watched")
+	for _, connector := range only.monitor.Stopped() {
+		a.warn("a move has left %s stopped. It goes on when the daemon starts, or with: %s", connector.Name, model.CommandFor(model.CommandMove, connector.Name))
+	}
+	return outcome
+}
+
+// absent reports that no daemon is there, unlike one that is frozen or turns the request down.
+func absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
 }
 
 // operator names whoever runs the command, also under sudo.

@@ -85,6 +85,9 @@ func checkThisHost(ctx context.Context, config *configs.Config) []model.Check {
 	if err == nil {
 		return []model.Check{model.Fine.About(thisHost, "the daemon runs, and holds %s", config.StateDir)}
 	}
+	if errors.Is(err, web.ErrStuck) {
+		return []model.Check{model.Amiss.About(thisHost, "%s", err).Then("Read its log, and restart it. Its moves and holds are stored.")}
+	}
 	state, listen := model.Fine.About(thisHost, "state_dir %s can be written", config.StateDir), model.Fine.About(thisHost, "listen %s is free", config.Listen)
 	if err := writable(filepath.Join(config.StateDir, "state.db")); err != nil {
 		state = model.Amiss.About(thisHost, "state_dir cannot be written: %s", err).

@@ -12,7 +12,7 @@ import (
 
 // rehearse asks the daemon if it can, since that remembers what a single look cannot know.
 func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command) error {
-	daemon, config, err := a.daemon()
+	daemon, config, err := a.daemon(ctx)
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func (a *app) explainCommand() *cobra.Command {
 }
 
 func (a *app) askOrLook(ctx context.Context) (report model.Report, alone bool, err error) {
-	daemon, err := a.reader()
+	daemon, err := a.reader(ctx)
 	if err != nil {
 		return report, false, err
 	}
@@ -72,6 +72,10 @@ func (p *page) explain(report model.Report, name string) error {
 		p.connectors(slices.DeleteFunc(report.Connectors, func(c model.ConnectorReport) bool { return c.Cluster != name }), report.Time)
 		p.holds(report.Holds.Over(report.Time, name))
 	} else if !slices.ContainsFunc(report.Findings, about) {
+		if meaning := gateMeaning(model.Gate(name)); meaning != "" {
+			p.line("%s is a gate, which asks before each move: %s", name, meaning)
+			return nil
+		}
 		hint := "cdcwatch status lists the names"
 		if at := slices.IndexFunc(report.Findings, func(f model.Finding) bool { return f.Code == model.CannotObserve }); at >= 0 {
 			hint = "it may be out of sight: " + report.Findings[at].Summary

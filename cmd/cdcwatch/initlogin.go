@@ -75,15 +75,13 @@ func (s *setup) password(file *string, own, prompt string) (configs.Secret, erro
 
 // readSecret leaves a secret in its file, unless the daemon could not read it there: in a pipe, or for the service outside its credentials.
 func (s *setup) readSecret(file *string, own string) (configs.Secret, error) {
-	if *file == "-" {
-		*file = "/dev/stdin"
-	}
 	line, err := configs.ReadLine(*file)
 	if err != nil {
 		// A password may have been given in place of the file's name.
 		return "", fmt.Errorf("the file for %s: %s", own, strings.ReplaceAll(err.Error(), *file, "it"))
 	}
-	if *file, err = filepath.Abs(*file); !lasting(*file) || s.path == configs.SystemPath && filepath.Dir(*file) != s.beside("credentials") {
+	piped := *file == "-"
+	if *file, err = filepath.Abs(*file); piped || !lasting(*file) || s.path == configs.SystemPath && filepath.Dir(*file) != s.beside("credentials") {
 		*file = s.keep(own, line)
 	}
 	return configs.Secret(line), err

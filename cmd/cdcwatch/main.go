@@ -46,7 +46,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		return int(code)
 	} else if err != nil {
 		for line := range strings.SplitSeq("cdcwatch: "+err.Error(), "\n") {
-			root.PrintErrln(plain(line))
+			root.PrintErrln(plain(strings.ReplaceAll(line, "\t", "  ")))
 		}
 		return exitTrouble
 	}
@@ -54,7 +54,11 @@ func execute(ctx context.Context, root *cobra.Command) int {
 }
 
 // app holds what every subcommand shares.
-type app struct{ configPath, url, tokenFile string }
+type app struct {
+	configPath, url, tokenFile string
+	// warn prints a line on standard error.
+	warn func(format string, args ...any)
+}
 
 func newRoot() *cobra.Command {
 	a := &app{}
@@ -64,6 +68,7 @@ func newRoot() *cobra.Command {
 		Version:      version(),
 		SilenceUsage: true, SilenceErrors: true,
 	}
+	a.warn = func(format string, args ...any) { root.PrintErrln(plain("cdcwatch: " + fmt.Sprintf(format, args...))) }
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", defaultConfig(), "the config `file`")
 	root.PersistentFlags().StringVar(&a.url, "url", "", "ask the daemon at this `URL`, such as http://ops-1:9877, and read no config")
 	root.PersistentFlags().StringVar(&a.tokenFile, "token-file", "", "the `file` with that daemon's api.token; by default $CDCWATCH_TOKEN")
@@ -72,8 +77,8 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(a.runCommand(), a.checkCommand(), a.statusCommand(), a.preflightCommand(), a.moveCommand(), a.ackCommand(), a.offsetsCommand())
 	root.AddCommand(a.initCommand(), a.doctorCommand(), a.explainCommand(), a.validateCommand(), a.notifyCommand(), versionCommand())
-	a.complete(root)
 	root.AddCommand(a.holdCommand(), a.releaseCommand(), a.historyCommand(), a.mhaHookCommand())
+	a.complete(root)
 	return root
 }
 

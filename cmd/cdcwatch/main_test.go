@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -140,6 +141,16 @@ func TestDaemon(t *testing.T) {
 	wantBlindReport(t, cdcwatch(t, "status", "--config", config, "--json"), 0)
 	if got := cdcwatch(t, "run", "--config", config); got.code != exitTrouble || !strings.Contains(got.stderr, "another cdcwatch") {
 		t.Errorf("got %+v, want the second daemon refused", got)
+	}
+	spoilt, err := os.OpenFile(config, os.O_APPEND|os.O_WRONLY, 0)
+	if err == nil {
+		_, err = spoilt.WriteString("\nmdoe: heal\n")
+	}
+	if err = errors.Join(err, spoilt.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if got := cdcwatch(t, "hold", "--config", config, "orders", "--for", "1h", "--reason", "typo"); got.code != 0 || !strings.Contains(got.stderr, "no longer valid") {
+		t.Errorf("got %+v, want a hold despite the typo, and a warning", got)
 	}
 	stop()
 	if code := <-exited; code != 0 {

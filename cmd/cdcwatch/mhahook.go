@@ -43,7 +43,7 @@ func (a *app) mhaHookCommand() *cobra.Command {
 				err = errors.New("no answer in time")
 			}
 			if err != nil {
-				cmd.PrintErrln(plain("cdcwatch: the daemon was not told, and MHA goes on: " + err.Error()))
+				a.warn("the daemon was not told, and MHA goes on: %s", err)
 			}
 			return nil
 		},
@@ -94,7 +94,7 @@ func (a *app) tellOfMHA(ctx context.Context, options map[string]string) error {
 	if err != nil {
 		return err
 	}
-	daemon, _, err := a.daemon()
+	daemon, _, err := a.daemon(ctx)
 	if err != nil {
 		return err
 	}

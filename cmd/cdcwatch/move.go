@@ -111,7 +111,7 @@ func move(ctx context.Context, out io.Writer, daemon *web.Client, command model.
 		if blocker, blocked := c.Gates.Blocker(); blocked && time.Since(began) > time.Second && c.Move != "verifying" {
 			step += ", waiting for the gate " + string(blocker.Gate)
 		}
-		if !shown[step] {
+		if !shown[step] && step != model.MoveHeld { // a gate often waits for a moment
 			if shown[step] = true; say(out, "%s: %s", c.Name, step) != nil {
 				out = io.Discard // the move matters more than its story
 			}

@@ -28,7 +28,10 @@ func (a *app) runCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if reload {
-				return a.askToReload(cmd.Context())
+				if err := a.askToReload(cmd.Context()); err != nil {
+					return err
+				}
+				return say(cmd.OutOrStdout(), "Reloaded.")
 			}
 			log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			err := a.run(cmd.Context(), log)
@@ -114,7 +117,7 @@ func (s *service) attend(ctx context.Context, hangUps <-chan os.Signal, load fun
 
 // askToReload returns the outcome of a reload, which a signal cannot.
 func (a *app) askToReload(ctx context.Context) error {
-	daemon, _, err := a.daemon()
+	daemon, _, err := a.daemon(ctx)
 	if err == nil {
 		_, err = daemon.Report(ctx)
 	}

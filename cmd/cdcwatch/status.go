@@ -24,7 +24,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Ask the running daemon what it sees",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			daemon, err := a.reader()
+			daemon, err := a.reader(cmd.Context())
 			if err != nil {
 				return err
 			} else if watch {
@@ -35,8 +35,10 @@ func (a *app) statusCommand() *cobra.Command {
 				time.Sleep(100 * time.Millisecond)
 				report, err = daemon.Report(cmd.Context())
 			}
-			if err != nil {
+			if absent(err) {
 				return fmt.Errorf("%w; cdcwatch run starts one, and cdcwatch check needs none", err)
+			} else if err != nil {
+				return err
 			}
 			return printReport(cmd.OutOrStdout(), report, asJSON)
 		},
@@ -48,8 +50,8 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 // reader returns a client that need only read. Anybody may read the plain port, and only the daemon's group the socket.
-func (a *app) reader() (*web.Client, error) {
-	daemon, config, err := a.daemon()
+func (a *app) reader(ctx context.Context) (*web.Client, error) {
+	daemon, config, err := a.daemon(ctx)
 	if config != nil && config.API.WebConfig == "" {
 		daemon = web.Reader(config.Listen)
 	}

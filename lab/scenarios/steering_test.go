@@ -5,6 +5,7 @@ package scenarios
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 
 	"cdcwatch/lab"
@@ -13,7 +14,7 @@ import (
 
 func (s *stage) history(name string) (records []model.Record) {
 	s.Helper()
-	s.check(json.Unmarshal([]byte(s.command(0, "history --json "+name)), &records))
+	s.check(json.NewDecoder(strings.NewReader(s.command(0, "history --json "+name))).Decode(&records)) // a warning may follow
 	return records
 }
 

@@ -139,15 +139,15 @@ func (c *connector) plan() {
 		c.block(refusal, "Find out why, then run: "+model.CommandFor(model.CommandMove, c.Name), 0)
 	case gc.Plain() && c.Rewind != nil && !c.detached() && !c.Status.Value.Failed() && !c.everyHost(c.placement.Improves):
 		c.block("a task restart cannot take the offset back", "Stop it where its state is managed, and set its offset to "+c.Rewind.GTIDs.String()+".", 0)
-	case c.mayAct() && !c.view.Now.Before(c.Pace.NotBefore):
+	case !c.mayAct():
+		c.undecided = true
+	case !c.view.Now.Before(c.Pace.NotBefore):
 		switch admitted, restraint := c.admit(reason, nil, false); {
 		case admitted && c.readyToBegin(gc):
 			c.Pace.Spend(c.view.Now, c.failure())
 			c.begin(gc, reason)
-		case restraint != nil && restraint.Gate == model.GateHold:
-			c.raise(c.blocked(restraint.Evidence, restraint.NextStep).As(model.Info))
 		case restraint != nil:
-			c.raise(c.blocked(restraint.Evidence, restraint.NextStep))
+			c.block(restraint.Evidence, restraint.NextStep, 0)
 		}
 	}
 }
@@ -199,13 +199,13 @@ func (c *connector) noteOnce(message, detail, key string) {
 	}
 }
 
-func (c *connector) blocked(why, nextStep string) model.Finding {
-	return model.RestartBlocked.About(c.Name, "it needs a move, but %s", why).Then(nextStep)
-}
-
 func (c *connector) block(why, nextStep string, patience time.Duration) {
 	if c.Policy.Mode.Heals() {
-		c.raise(c.blocked(why, nextStep).After(patience))
+		finding := model.RestartBlocked.About(c.Name, "it needs a move, but %s", why).Then(nextStep).After(patience)
+		if len(c.holds()) > 0 {
+			finding = finding.As(model.Info) // nobody wants it moved now
+		}
+		c.raise(finding)
 	} else if blocker, blocked := c.verdicts.Blocker(); !blocked || blocker.Outcome == model.Refuse {
 		c.noteOnce("would not move the connector in heal mode", why, "block "+string(blocker.Gate))
 	}

@@ -130,7 +130,9 @@ func (c *connector) reportStopped() {
 	switch held := m.Held; {
 	case held != nil:
 		finding := model.LeftStopped.About(c.Name, "cdcwatch stopped it, and will not resume it while %s", held)
-		if held.Outcome == model.Wait || !m.Original.Exists() && m.MayStillCommit(c.view.Now) {
+		if held.Gate == model.GateHold || held.Gate == model.GateHook {
+			finding = finding.Then(held.NextStep)
+		} else if held.Outcome == model.Wait || !m.Original.Exists() && m.MayStillCommit(c.view.Now) {
 			finding = finding.Then(held.NextStep).After(waitPatience)
 		} else {
 			waiver := model.CommandFor(model.CommandMove, c.Name, "--waive", string(held.Gate))

@@ -274,3 +274,16 @@ func TestBrokenReplicationIsSourceStale(t *testing.T) {
 	w.awaitHealed(5*time.Second, c, w.c)
 	w.wantCalm()
 }
+
+func TestHostThatIsRebuiltBehindANameIsListedOnce(t *testing.T) {
+	w, _ := watched(t, model.Observe, masterName)
+	w.policy.Hosts = nil
+	w.b.crash()
+	w.run(20 * time.Second)
+	w.b.id, w.b.state = "99999999-9999-9999-9999-999999999999", up
+	w.run(time.Second)
+	if hosts := w.daemon.decision.Cluster.Hosts; len(hosts) != 3 || hosts[1].ID != w.b.id {
+		w.fatalf("hosts = %+v, want the new replica in place of the old", hosts)
+	}
+	w.awaitResolved(0, model.HostUnreachable)
+}

@@ -23,7 +23,7 @@ type connector struct {
 	suspect string
 	// moved is set when a move has been under way at this look, even if it has just ended.
 	moved bool
-	// undecided is set when an order, a hook or the queue has kept this look from saying what blocks its move.
+	// undecided is set when an order, a hook, the queue or a shutdown has kept this look from saying what blocks its move.
 	undecided bool
 	// eager is set while its offset is wanted often.
 	eager  bool

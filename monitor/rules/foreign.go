@@ -47,18 +47,18 @@ func (c *connector) foreignAdvice(code model.Code) string {
 	case code == model.Detached && !c.leftBehind(c.view.Hosts[c.Host]) || c.Parked:
 		return "No failover explains this, so cdcwatch leaves it alone. Read its log, and start it if it is meant to run."
 	case c.Policy.WatchOnly:
-		return "Once " + c.Dials + " leads to a host that suits it, check that its stored position holds there, and restart it."
+		return "Check that " + c.Dials + " leads to a host that suits it, and that its stored position holds there. Then restart it."
 	}
 	return ""
 }
 
 // foreignRefusal says why an operator's order cannot be carried out, or is empty.
-func (c *connector) foreignRefusal() string {
+func (c *connector) foreignRefusal(asked *order) string {
 	switch {
 	case !c.ID.Foreign():
 	case c.Policy.WatchOnly:
 		return "the config gives no restart command for this reader"
-	case c.Order.Repair || c.Order.Restore:
+	case asked.Repair || asked.Restore:
 		return "cdcwatch sees neither the offset nor the schema history of this reader"
 	}
 	return ""

@@ -66,7 +66,7 @@ func (c *connector) planOrder(gc gate.Case) {
 	blocker, blocked := c.askGates(gc)
 	expired := c.view.Now.Sub(c.Order.At) > orderPatience
 	current := c.Offset.At.After(c.Order.At) && gc.Fresh() || c.Connect.Before(3, 5) || c.ID.Foreign()
-	refusal := c.foreignRefusal()
+	refusal := c.foreignRefusal(c.Order)
 	switch status := c.Status.Value; {
 	case refusal != "":
 	case restraint != nil:

@@ -27,5 +27,8 @@ func (c *connector) rehearse() *model.Rehearsal {
 	if restraint := c.restraint(gc.Waive); restraint != nil {
 		plan.Verdicts = append(plan.Verdicts, *restraint)
 	}
+	if refusal := c.foreignRefusal(c.rehearsal); refusal != "" {
+		plan.Verdicts = append(plan.Verdicts, model.Verdict{Gate: model.GateWorker, Outcome: model.Refuse, Evidence: refusal})
+	}
 	return &model.Rehearsal{Asked: c.rehearsal.At, Gates: plan.Verdicts, Repair: plan.Repair}
 }

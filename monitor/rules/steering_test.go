@@ -42,7 +42,11 @@ func TestHoldKeepsAMoveBackUntilItRunsOut(t *testing.T) {
 				w.fatalf("a hold is reported as %s", f.Severity)
 			}
 			w.run(55 * time.Second)
-			w.awaitFinding(0, model.Drift)
+			w.daemon.draining = true
+			w.step()
+			w.startDaemon()
+			w.run(2 * time.Second)
+			w.wantTold(1, model.Drift, model.RestartBlocked)
 			w.wantWrites()
 			w.awaitHealed(10*time.Second, c, w.c)
 		})
@@ -85,9 +89,10 @@ func TestHoldDuringAMoveKeepsItStopped(t *testing.T) {
 	w, c := drifting(t)
 	w.within(5*time.Second, "the stop", func() bool { return c.sent(model.Stop) > 0 })
 	w.hold("cdc", time.Minute)
-	w.awaitFinding(15*time.Second, model.LeftStopped, "dba holds cdc")
+	w.awaitFinding(2*time.Second, model.LeftStopped, "dba holds cdc")
+	w.run(55 * time.Second)
 	w.wantWrites(model.Stop)
-	w.awaitHealed(time.Minute, c, w.c)
+	w.awaitHealed(10*time.Second, c, w.c)
 }
 
 func TestOperatorMustWaiveAHold(t *testing.T) {

@@ -50,6 +50,10 @@ func (s scrape) clusters(clusters []model.ClusterReport) {
 		looked(timestamp(c.LookedAt), c.Name)
 		master(flag(c.Master != nil), c.Name)
 		for _, h := range c.Hosts {
+			// A host may be known only by a virtual IP that has since gone to another.
+			if !h.Reachable && slices.ContainsFunc(c.Hosts, func(other model.HostReport) bool { return other.Reachable && other.Address == h.Address }) {
+				continue
+			}
 			info(1, c.Name, h.Address, string(h.Role))
 			up(flag(h.Reachable), c.Name, h.Address)
 			healthy(flag(h.Healthy), c.Name, h.Address)

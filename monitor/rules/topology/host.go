@@ -176,8 +176,9 @@ func (v *View) learnHosts() {
 	}
 	for _, address := range addresses {
 		if reading := v.facts.Servers[address]; reading.Known() {
-			if before := v.Hosts[v.Addresses[address]]; before != nil && before.ID != reading.Value.ID && (pointers[address] != named || before.ReadAt.IsZero()) {
-				// The machine was rebuilt, or its stand-in now has an identity.
+			if before := v.Hosts[v.Addresses[address]]; before != nil && before.ID != reading.Value.ID &&
+				(pointers[address] != named || before.ReadAt.IsZero() || before.Server.ServerID == reading.Value.ServerID && before.Address == address) {
+				// The machine was rebuilt, or its stand-in now has an identity. Behind a name it may be a virtual IP, but no two hosts share a server id.
 				v.retire(before)
 			}
 			v.find(reading.Value.ID, address).record(reading)
