@@ -91,6 +91,29 @@ connectors:                    # connectors are discovered; these entries only o
   - match: scratch-*
     ignore: true
 
+redis:                         # may stand alone, without connect and clusters; see docs/redis.md
+  - name: events
+    primary: events.cache.internal:6379      # the name that follows the master
+    nodes: [cache1:6379, cache2:6379]
+    user: cdcwatch
+    password_file: /etc/cdcwatch/redis.pass
+    tls: {}
+    expect:                    # the least subscribers, where messages arrive
+      - {channel: orders, min: 2}
+      - {shard_channel: stock}
+      - {client: billing-*, user: billing}
+    read_from: replica_preferred
+    reconnects: [orders-*]     # clients that resubscribe when cut; heal mode cuts no other
+    mode: heal
+    probe: true                # also prove delivery to each node, on a channel of cdcwatch's own
+    grace: 5s                  # how long a fault must last
+  - name: jobs
+    sentinel:
+      master: mymaster
+      addresses: [sentinel-1:26379, sentinel-2:26379, sentinel-3:26379]
+  - name: sessions
+    cluster: [sessions.cache.internal:6379]  # any members; the others are found
+
 receivers:                     # docs/alerts.md says what each is told, and when
   - name: ops
     type: webhook              # every change, at once

@@ -85,8 +85,9 @@ func (c *Config) check() error {
 	p.require(c.History.MaxMB > 0 && c.History.MaxMB <= 1024, "history.max_mb", "must be from 1 to 1024")
 	c.API.WebConfig = c.path(c.API.WebConfig)
 	readers := slices.ContainsFunc(c.Clusters, func(cluster Cluster) bool { return len(cluster.Readers) > 0 })
-	p.require(len(c.Connect) > 0 || readers, "connect", "is missing: list at least one Kafka Connect cluster")
-	p.require(len(c.Clusters) > 0, "clusters", "is missing: list at least one MySQL cluster")
+	redisAlone := len(c.Redis) > 0 && len(c.Connect)+len(c.Clusters) == 0
+	p.require(len(c.Connect) > 0 || readers || redisAlone, "connect", "is missing: list at least one Kafka Connect cluster")
+	p.require(len(c.Clusters) > 0 || redisAlone, "clusters", "is missing: list at least one MySQL cluster")
 
 	names, endpoints := map[string]string{}, map[string]string{}
 	for i := range c.Connect {
@@ -103,6 +104,7 @@ func (c *Config) check() error {
 	for i := range c.Connectors {
 		c.Connectors[i].check(&p, fmt.Sprintf("connectors[%d]", i))
 	}
+	c.checkRedis(&p, names)
 	c.checkAlerting(&p)
 	return errors.Join(p...)
 }
@@ -133,7 +135,7 @@ func (c *Connect) check(p *problems, key string) {
 	p.require((c.Kafka.SASL == "") == (c.Kafka.User == ""), key+".kafka", "needs both sasl and user, or neither")
 	p.require(c.Kafka.SASL == "" || len(c.Kafka.Brokers) > 0, key+".kafka.brokers", "is missing: a login is sent only to brokers that this file names")
 	for i, topic := range c.Kafka.Topics {
-		_, err := glob(topic, "")
+		_, err := model.Glob(topic, "")
 		p.require(topic != "" && err == nil && !strings.ContainsAny(strings.ReplaceAll(topic, "[^", "["), "^$+|() "), fmt.Sprintf("%s.kafka.topics[%d]", key, i), "%q is neither a name nor a glob such as orders.*", topic)
 	}
 	named := map[string]string{}
@@ -170,7 +172,7 @@ func (c *Cluster) port() string {
 }
 
 func (o *Override) check(p *problems, key string) {
-	_, err := glob(o.Match, "")
+	_, err := model.Glob(o.Match, "")
 	p.require(o.Match != "", key+".match", "is missing")
 	p.require(err == nil, key+".match", "%q is neither a name nor a glob such as orders-*", o.Match)
 	p.lastingWaivers(key, o.Waive)

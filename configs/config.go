@@ -4,8 +4,6 @@ package configs
 import (
 	"cmp"
 	"crypto/tls"
-	"path"
-	"strings"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -29,6 +27,7 @@ type Config struct {
 	Connect    []Connect    `key:"connect"`
 	Clusters   []Cluster    `key:"clusters"`
 	Connectors []Override   `key:"connectors"`
+	Redis      []Redis      `key:"redis"`
 	Alerting   `key:",squash"`
 	API        API   `key:"api"`
 	Hooks      Hooks `key:"hooks"`
@@ -149,18 +148,13 @@ func (c *Config) Policy(cluster Cluster) model.ClusterPolicy {
 	}
 }
 
-// glob is path.Match for names in which a slash is a character like any other.
-func glob(pattern, name string) (bool, error) {
-	return path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
-}
-
 // OverrideFor merges the entries that match a connector. Where two set one key, the entry
 // that names it exactly wins, and otherwise the first.
 func (c *Config) OverrideFor(name string) Override {
 	var merged Override
 	for _, exact := range []bool{true, false} {
 		for _, o := range c.Connectors {
-			matches, _ := glob(o.Match, name) // patterns are checked on loading
+			matches, _ := model.Glob(o.Match, name) // patterns are checked on loading
 			if exact && o.Match == name || !exact && o.Match != name && matches {
 				merged = Override{
 					Attach: cmp.Or(merged.Attach, o.Attach), Mode: cmp.Or(merged.Mode, o.Mode),

@@ -102,7 +102,7 @@ func (r Route) Covers(f model.Finding) bool {
 func matchesAny(patterns []string, names ...string) bool {
 	for _, pattern := range patterns {
 		for _, name := range names {
-			if matches, _ := glob(pattern, name); name != "" && (matches || pattern == name) { // patterns are checked on loading
+			if matches, _ := model.Glob(pattern, name); name != "" && (matches || pattern == name) { // patterns are checked on loading
 				return true
 			}
 		}
@@ -175,11 +175,14 @@ func (c *Config) checkRoute(p *problems, key string, r *Route) {
 	for _, connect := range c.Connect {
 		known = append(known, connect.Name)
 	}
+	for _, redis := range c.Redis {
+		known = append(known, redis.Name)
+	}
 	for _, pattern := range r.Clusters {
 		p.require(matchesAny([]string{pattern}, known...), key+".clusters", "%q matches no cluster of this config", pattern)
 	}
 	for _, pattern := range r.Connectors {
-		_, err := glob(pattern, "")
+		_, err := model.Glob(pattern, "")
 		p.require(pattern != "" && err == nil, key+".connectors", "%q is neither a name nor a glob such as orders-*", pattern)
 	}
 }

@@ -41,6 +41,7 @@ func (c *Config) LoadSecrets() error {
 		c.API.Token = Secret(strings.TrimSpace(string(c.API.Token))) // HTTP drops those spaces too
 		p.require(len(c.API.Token) >= minToken, "api.token", "must have at least %d characters", minToken)
 	}
+	c.loadRedisSecrets(&p)
 	c.loadAlerting(&p)
 	c.findPrograms(&p)
 	if len(p) > 0 {

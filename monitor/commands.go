@@ -17,6 +17,9 @@ func (m *Monitor) Command(ctx context.Context, command model.Command) error {
 	case model.CommandMHA:
 		return m.hearMHA(ctx, command)
 	case model.CommandAck:
+		if w := m.redisNamed(command.Name); w != nil {
+			return w.ack(command)
+		}
 		if acked, err := m.ackTopics(command); err != nil || acked && m.clusterOf(&command) == nil {
 			return err
 		}

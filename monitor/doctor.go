@@ -20,6 +20,9 @@ func (m *Monitor) Doctor(ctx context.Context) (checks []model.Check) {
 		checks = append(checks, c.decision.Load().Checkup(c.hosts.login.User)...)
 		checks = append(checks, doctor.Password(c.hosts.policy.Name, c.hosts.login.Password)...)
 	}
+	for _, w := range m.redis {
+		checks = append(checks, w.checkup()...)
+	}
 	return doctor.WithFindings(checks, report.Findings)
 }
 

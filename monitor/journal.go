@@ -12,6 +12,7 @@ import (
 	"cdcwatch/monitor/model"
 	"cdcwatch/monitor/rules"
 	"cdcwatch/monitor/rules/ledger"
+	"cdcwatch/monitor/rules/pubsub"
 	"cdcwatch/monitor/rules/topics"
 )
 
@@ -36,6 +37,9 @@ func (m *Monitor) Restore(memories Memories, journal Journal) error {
 	}
 	for _, c := range m.connects {
 		loads[c.key()], loads[c.watch.key()] = &c.ledger, c.watch.memory
+	}
+	for _, w := range m.redis {
+		loads[w.key()] = w.memory
 	}
 	keys, err := memories.Keys()
 	for _, key := range keys {
@@ -66,6 +70,9 @@ func (m *Monitor) drop(memories Memories, key string) error {
 	case "topics":
 		kafka := topics.NewMemory()
 		memory, closing = kafka, kafka.Ledger.Close
+	case "redis":
+		redis := pubsub.NewMemory()
+		memory, closing = redis, redis.Ledger.Close
 	default:
 		return nil
 	}

@@ -62,7 +62,7 @@ func (m *Monitor) MakeWayFor(ctx context.Context, next *configs.Config) error {
 	if !m.awaitLull(ctx) {
 		return errors.New("a move is waiting for Connect, a hook or a restart command, which a reload would cut short: try again")
 	}
-	if slices.ContainsFunc(m.clusters, func(c *cluster) bool { return c.decision.Load().Unstored }) {
+	if slices.ContainsFunc(m.clusters, func(c *cluster) bool { return c.decision.Load().Unstored }) || slices.ContainsFunc(m.redis, (*redisWatch).unstored) {
 		return errors.New("the state cannot be saved, and a reload would lose what is only in memory")
 	}
 	return m.Abandons(next)

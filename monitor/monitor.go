@@ -24,6 +24,7 @@ type Monitor struct {
 	resolver *dns.Resolver
 	clusters []*cluster
 	connects []*connectCluster
+	redis    []*redisWatch
 	steward  *steward
 	laps     []*lap
 	tallies  tallies
@@ -44,6 +45,9 @@ func New(config *configs.Config, log *slog.Logger) (*Monitor, error) {
 	m.steward = newSteward(m)
 	for _, settings := range config.Clusters {
 		m.clusters = append(m.clusters, newCluster(m, settings))
+	}
+	for _, settings := range config.Redis {
+		m.redis = append(m.redis, newRedisWatch(m, settings))
 	}
 	for _, settings := range config.Connect {
 		connect, err := newConnectCluster(m, settings)
@@ -79,7 +83,9 @@ func (m *Monitor) Run(stop context.Context, ready func()) {
 	m.survey(ctx)
 	each(m.connects, func(c *connectCluster) { c.watch.meet(ctx, glance) })
 	each(m.clusters, func(c *cluster) { c.step(ctx, glance) })
+	each(m.redis, func(w *redisWatch) { w.step(ctx, 2*glance) })
 	var listers sync.WaitGroup
+	listers.Go(func() { each(m.redis, func(w *redisWatch) { w.run(ctx) }) })
 	for _, c := range m.connects {
 		listers.Go(func() { c.run(ctx) })
 		listers.Go(func() { c.watch.run(ctx) })
@@ -101,9 +107,12 @@ func (m *Monitor) Run(stop context.Context, ready func()) {
 
 // Look takes one look at everything, without a daemon. It changes and stores nothing.
 func (m *Monitor) Look(ctx context.Context) model.Report {
+	var beside sync.WaitGroup
+	beside.Go(func() { each(m.redis, func(w *redisWatch) { w.look(ctx) }) })
 	m.survey(ctx)
 	each(m.connects, func(c *connectCluster) { c.watch.look(ctx) })
 	each(m.clusters, func(c *cluster) { c.settle(ctx) })
+	beside.Wait()
 	return m.Report()
 }
 
@@ -115,11 +124,13 @@ func (m *Monitor) Close() {
 	for _, c := range m.connects {
 		c.watch.close()
 	}
+	each(m.redis, (*redisWatch).close)
 }
 
-// Answered reports whether any MySQL host or Connect worker answered at the last look.
+// Answered reports whether any MySQL host, Connect worker or Redis node answered at the last look.
 func (m *Monitor) Answered() bool {
 	return slices.ContainsFunc(m.connects, func(c *connectCluster) bool { return c.listing.Load().fault == nil }) ||
+		slices.ContainsFunc(m.redis, (*redisWatch).answered) ||
 		slices.ContainsFunc(m.Report().Clusters, func(c model.ClusterReport) bool {
 			return slices.ContainsFunc(c.Hosts, func(h model.HostReport) bool { return h.Reachable })
 		})
@@ -134,6 +145,9 @@ func (m *Monitor) Report() model.Report {
 	}
 	for _, c := range m.connects {
 		report.Connectors, report.Kafka = append(report.Connectors, c.decision.Load().Connectors...), append(report.Kafka, c.watch.decision.Load().Report)
+	}
+	for _, w := range m.redis {
+		report.Redis = append(report.Redis, w.decision.Load().Report)
 	}
 	if m.journal != nil {
 		report.Receivers = m.journal.Receivers()
@@ -150,6 +164,9 @@ func (m *Monitor) Findings() []model.Finding {
 	}
 	for _, c := range m.connects {
 		findings = append(append(findings, c.decision.Load().Findings...), c.watch.decision.Load().Findings...)
+	}
+	for _, w := range m.redis {
+		findings = append(findings, w.decision.Load().Findings...)
 	}
 	model.SortFindings(findings)
 	return findings

@@ -95,7 +95,7 @@ func (m *Monitor) knows(name string) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(m.clusters, func(c *cluster) bool { return c.hosts.policy.Name == name }) ||
+	return m.redisNamed(name) != nil || slices.ContainsFunc(m.clusters, func(c *cluster) bool { return c.hosts.policy.Name == name }) ||
 		slices.ContainsFunc(m.connects, func(c *connectCluster) bool { return c.settings.Name == name || c.listing.Load().byName[name] != nil })
 }
 

@@ -21,7 +21,7 @@ func (a *app) ackCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				waiting := slices.DeleteFunc(report.Findings, func(f model.Finding) bool { return !f.Code.NeedsAck() })
+				waiting := slices.DeleteFunc(report.Findings, func(f model.Finding) bool { return !f.Code.NeedsAck() && !f.OffersAck() })
 				open := slices.DeleteFunc(slices.Clone(waiting), func(f model.Finding) bool { return f.Subject != args[0] })
 				if len(open) == 0 && len(waiting) > 0 {
 					return fmt.Errorf("%q has no finding that needs an ack. %q has; cdcwatch status lists all", args[0], waiting[0].Subject)

@@ -44,8 +44,13 @@ func (a *app) completeArgument(cmd *cobra.Command, args []string, _ string) (wor
 				words = append(words, c.Name)
 			}
 		}
+		for _, r := range report.Redis {
+			if takes("NAME") {
+				words = append(words, r.Name)
+			}
+		}
 		for _, f := range report.Findings {
-			if takes("SUBJECT") && f.Code.NeedsAck() {
+			if takes("SUBJECT") && (f.Code.NeedsAck() || f.OffersAck()) {
 				words = append(words, f.Subject)
 			}
 		}

@@ -71,6 +71,9 @@ func (p *page) explain(report model.Report, name string) error {
 		p.hosts(report.Clusters[at : at+1])
 		p.connectors(slices.DeleteFunc(report.Connectors, func(c model.ConnectorReport) bool { return c.Cluster != name }), report.Time)
 		p.holds(report.Holds.Over(report.Time, name))
+	} else if at := slices.IndexFunc(report.Redis, func(r model.RedisReport) bool { return r.Name == name }); at >= 0 {
+		p.redis(report.Redis[at : at+1])
+		p.holds(report.Holds.Over(report.Time, name))
 	} else if !slices.ContainsFunc(report.Findings, about) {
 		if meaning := gateMeaning(model.Gate(name)); meaning != "" {
 			p.line("%s is a gate, which asks before each move: %s", name, meaning)

@@ -89,6 +89,7 @@ func printReport(out io.Writer, report model.Report, asJSON bool) error {
 func (p *page) report(report model.Report) {
 	p.hosts(report.Clusters)
 	p.connectors(report.Connectors, report.Time)
+	p.redis(report.Redis)
 	p.holds(report.Holds)
 	p.findings(report.Findings)
 }

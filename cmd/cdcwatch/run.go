@@ -87,7 +87,7 @@ func (a *app) run(ctx context.Context, log *slog.Logger) error {
 func (s *service) attend(ctx context.Context, hangUps <-chan os.Signal, load func() (*shift, error)) error {
 	announce := func(what string) {
 		config := s.current.Load().config
-		s.log.Info(what, "mode", config.Mode, "listen", config.Listen, "clusters", len(config.Clusters), "connectors", len(s.Report().Connectors))
+		s.log.Info(what, "mode", config.Mode, "listen", config.Listen, "clusters", len(config.Clusters), "redis", len(config.Redis), "connectors", len(s.Report().Connectors))
 	}
 	announce("watching")
 	systemd.Tell(s.log, systemd.Ready+"\n"+systemd.Status(statusLine(s.Report())))

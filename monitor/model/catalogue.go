@@ -95,7 +95,7 @@ func (c Code) Entry() Entry {
 
 // Catalogue lists every code. Logs, alerts and the runbook all draw on it.
 func Catalogue() []Entry {
-	return []Entry{
+	return append([]Entry{
 		{MasterDown, Critical, false,
 			"The master does not answer and its replicas have lost it too, or no host is writable.",
 			"Check MHA's manager log. Connectors can follow once a new master is writable and the names have moved."},
@@ -249,5 +249,5 @@ func Catalogue() []Entry {
 		{MHANotWatching, Info, false,
 			"MHA's manager was watching the master and has stopped. It exits after every failover.",
 			"Start masterha_manager again, and remove its failover.complete file if another failover is to be allowed."},
-	}
+	}, redisCatalogue()...)
 }

@@ -7,6 +7,7 @@ type Report struct {
 	Time       time.Time         `json:"time"`
 	Clusters   []ClusterReport   `json:"clusters"`
 	Connectors []ConnectorReport `json:"connectors"`
+	Redis      []RedisReport     `json:"redis,omitempty"`
 	Kafka      []KafkaReport     `json:"kafka,omitempty"`
 	Findings   []Finding         `json:"findings"`
 	Holds      Holds             `json:"holds,omitempty"`

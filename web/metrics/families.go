@@ -30,10 +30,17 @@ func (s scrape) tallies(report model.Report, tallies map[model.Tally]uint64) {
 		}
 	}
 	// Unless a counter starts at zero, increase() misses the first failover.
+	var names []string
+	for _, cluster := range report.Clusters {
+		names = append(names, cluster.Name)
+	}
+	for _, redis := range report.Redis {
+		names = append(names, redis.Name)
+	}
 	for _, entry := range model.Catalogue() {
-		for _, cluster := range report.Clusters {
-			if _, counted := tallies[model.Tally{Status: model.Event, Code: string(entry.Code), Cluster: cluster.Name}]; entry.Event && !counted {
-				counters[model.Event](0, string(entry.Code), cluster.Name)
+		for _, name := range names {
+			if _, counted := tallies[model.Tally{Status: model.Event, Code: string(entry.Code), Cluster: name}]; entry.Event && !counted {
+				counters[model.Event](0, string(entry.Code), name)
 			}
 		}
 	}

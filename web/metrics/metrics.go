@@ -45,6 +45,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.clusters(report.Clusters)
 	s.connectors(report)
 	s.kafka(report.Kafka)
+	s.redis(report.Redis)
 	s.receivers(report.Receivers)
 }
 

@@ -37,6 +37,7 @@ type view struct {
 	Findings   []*pile                `json:"findings,omitempty"`
 	Holds      []hold                 `json:"holds,omitempty"`
 	Kafka      []model.KafkaReport    `json:"kafka,omitempty"`
+	Redis      []redisView            `json:"redis,omitempty"`
 	Receivers  []model.ReceiverReport `json:"receivers,omitempty"`
 }
 
@@ -61,7 +62,7 @@ type hold struct {
 func newView(report model.Report, chosen choice) view {
 	connectors := assess(report)
 	v := view{
-		Time: report.Time, Clusters: clustersOf(report, connectors), Kafka: report.Kafka, Receivers: report.Receivers,
+		Time: report.Time, Clusters: clustersOf(report, connectors), Kafka: report.Kafka, Redis: redisViews(report.Redis), Receivers: report.Receivers,
 		Groups: groupsOf(connectors), Table: tableOf(connectors, chosen), Severities: map[model.Severity]int{},
 	}
 	piles := map[string]*pile{}

@@ -187,7 +187,7 @@ func (m *Memory) brokersDown(fleet Fleet, policy Policy, now time.Time) (finding
 				held++
 			}
 		}
-		finding := model.BrokerDown.About(b.Address, "%s, which holds up %s of %s, whatever Connect says", b.describe(id), count(held, "connector"), policy.Connect)
+		finding := model.BrokerDown.About(b.Address, "%s, which holds up %s of %s, whatever Connect says", b.describe(id), model.Count(held, "connector"), policy.Connect)
 		if held == 0 && (m.allSilent() || m.shared[id] >= enough) {
 			finding.Summary = fmt.Sprintf("%s, and %s needs it", b.describe(id), policy.Connect)
 		} else if held == 0 {

@@ -71,7 +71,7 @@ func (m *Memory) unwatched(fleet Fleet, blind *model.Fault, policy Policy, now t
 	}
 	var finding model.Finding
 	if blind == nil && len(m.unreadTopics) == 0 && len(m.absent) > 0 {
-		finding = model.TopicsUnwatched.About(policy.subject(), "the config names %s, which Kafka does not show", list(m.absent)).As(model.Info).
+		finding = model.TopicsUnwatched.About(policy.subject(), "the config names %s, which Kafka does not show", model.List(m.absent)).As(model.Info).
 			Then("Check the name, and that cdcwatch may describe that topic. It is watched as soon as it shows.")
 		// Connect makes its own topics as it starts, so one of those that is missing has a wrong name.
 		if slices.ContainsFunc(slices.Collect(maps.Values(policy.Storage)), func(name string) bool { return slices.Contains(m.absent, name) }) {
@@ -80,10 +80,10 @@ func (m *Memory) unwatched(fleet Fleet, blind *model.Fault, policy Policy, now t
 	} else if blind != nil {
 		finding = model.TopicsUnwatched.About(policy.subject(), "no topic of %s is watched: %s", policy.Connect, blind)
 	} else if len(m.unreadTopics) > 0 {
-		finding = model.TopicsUnwatched.About(policy.subject(), "a loss in %s may go unseen: %s", list(m.unreadTopics), m.unreadFault)
+		finding = model.TopicsUnwatched.About(policy.subject(), "a loss in %s may go unseen: %s", model.List(m.unreadTopics), m.unreadFault)
 		// KRaft elects no leader whose log directory was formatted anew.
 		if places := m.leaderless(now); len(places) > 0 {
-			finding = model.TopicsUnwatched.About(policy.subject(), "a partition has no leader on %s, although it answers, so %s cannot be read", list(places), list(m.unreadTopics)).
+			finding = model.TopicsUnwatched.About(policy.subject(), "a partition has no leader on %s, although it answers, so %s cannot be read", model.List(places), model.List(m.unreadTopics)).
 				As(model.Critical).Then("Do not restart the worker. Check the broker's log directory: if it was replaced, start the broker on the former one.")
 		}
 	} else {

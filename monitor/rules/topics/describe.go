@@ -36,11 +36,11 @@ func (m *Memory) describe(subject string, incident *Incident, policy Policy) mod
 	}
 	where := ""
 	if len(places) > 0 {
-		where = " on " + list(places)
+		where = " on " + model.List(places)
 	}
 	var parts []string
 	if names, first := topicsOf(incident.Losses), incident.Losses[0]; len(names) == 1 {
-		parts = []string{fmt.Sprintf("%s lost the records of %s%s; partition %d: %s", first.Role.title(names, policy), count(len(incident.Losses), "partition"), where, first.Number, first.How)}
+		parts = []string{fmt.Sprintf("%s lost the records of %s%s; partition %d: %s", first.Role.title(names, policy), model.Count(len(incident.Losses), "partition"), where, first.Number, first.How)}
 	} else {
 		var among []string
 		for _, role := range []Role{Configs, Offsets, Status, History, Data, Heartbeat, Other} {
@@ -52,7 +52,7 @@ func (m *Memory) describe(subject string, incident *Incident, policy Policy) mod
 	}
 	for _, fate := range []Fate{PastEnd, WillSkip, MaySkip, Vanished} {
 		if groups := incident.Groups[fate]; len(groups) > 0 {
-			parts = append(parts, fmt.Sprintf("consumer groups %s: %s", fate, list(groups)))
+			parts = append(parts, fmt.Sprintf("consumer groups %s: %s", fate, model.List(groups)))
 		}
 	}
 	if incident.Commits != nil {
@@ -85,13 +85,13 @@ func (r Role) title(names []string, policy Policy) string {
 	}
 	switch {
 	case r.ofWorker():
-		return fmt.Sprintf("%s's own %s %s %s", policy.Connect, r, noun, list(names))
+		return fmt.Sprintf("%s's own %s %s %s", policy.Connect, r, noun, model.List(names))
 	case r == History:
-		return fmt.Sprintf("the schema history %s %s", noun, list(names))
+		return fmt.Sprintf("the schema history %s %s", noun, model.List(names))
 	case r == Other:
-		return fmt.Sprintf("the %s %s", noun, list(names))
+		return fmt.Sprintf("the %s %s", noun, model.List(names))
 	}
-	return fmt.Sprintf("the %s %s %s", r, noun, list(names))
+	return fmt.Sprintf("the %s %s %s", r, noun, model.List(names))
 }
 
 func advice(subject string, lost map[Role][]Loss, groups Groups) string {

@@ -79,7 +79,7 @@ func (m *Memory) AdoptStorage(found model.Fact[model.StorageSearch]) {
 		case len(names) == 0:
 			s.trouble[storage] = "no topic that it may read matches"
 		case len(names) > 1:
-			s.trouble[storage] = list(names) + " match equally"
+			s.trouble[storage] = model.List(names) + " match equally"
 		case m.Storage[storage] != names[0]:
 			m.Storage[storage], m.learned = names[0], true
 		}

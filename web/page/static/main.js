@@ -2,6 +2,7 @@
 import {cluster, legend, staleSeconds} from "./diagram.js";
 import {h, show} from "./dom.js";
 import {between, chosen, count, duration, link, mark, number} from "./parts.js";
+import {redis} from "./redis.js";
 import {findings, holds, incident, services} from "./sections.js";
 import {table} from "./table.js";
 import {drawWires} from "./wires.js";
@@ -50,6 +51,7 @@ function render() {
   document.querySelector("main").hidden = false;
   show(part("clusters"), view.clusters.map(c => cluster(c, view)), view.clusters.length > 0 && legend());
   renderWires();
+  show(part("redis"), (view.redis ?? []).map(redis));
   show(part("findings"), findings(view));
   show(part("holds"), holds(view));
   show(part("services"), services(view));
@@ -73,7 +75,7 @@ function staleness() {
   if (!view) return failure && `The daemon does not answer (${failure.message}).`;
   if (failure) return `The daemon does not answer (${failure.message}). This is how things stood at ${new Date(heard).toLocaleTimeString("en-GB")}.`;
   if (view.stuck) return `The daemon answers, but ${view.stuck}.`;
-  const late = view.clusters.filter(c => between(c.looked_at, view.time) > staleSeconds);
+  const late = [...view.clusters, ...view.redis ?? []].filter(c => between(c.looked_at, view.time) > staleSeconds);
   return late.length > 0 && `The daemon has not looked at ${late.map(c => c.name).join(", ")} lately.`;
 }
 
