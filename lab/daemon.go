@@ -22,8 +22,7 @@ func StartWithDaemon(ctx context.Context, progress io.Writer) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.Binary = filepath.Join(l.dir, "cdcwatch")
-	if _, err := (install.Program{Path: "go"}).Run(ctx, "", "build", "-o", l.Binary, "cdcwatch/cmd/cdcwatch"); err != nil {
+	if err := l.buildDaemon(ctx); err != nil {
 		l.Close()
 		return nil, err
 	}
@@ -42,6 +41,12 @@ func Dist(ctx context.Context, dir, version string) error {
 	if err == nil {
 		_, err = install.Program{Path: "make"}.Run(ctx, checkout, "dist", "ARCHES="+runtime.GOARCH, "DIST="+dir, "VERSION="+version)
 	}
+	return err
+}
+
+func (l *Lab) buildDaemon(ctx context.Context) error {
+	l.Binary = filepath.Join(l.dir, "cdcwatch")
+	_, err := install.Program{Path: "go"}.Run(ctx, "", "build", "-o", l.Binary, "cdcwatch/cmd/cdcwatch")
 	return err
 }
 

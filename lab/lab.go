@@ -69,7 +69,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	return l, nil
 }
 
-func (l *Lab) startServers(ctx context.Context, options Options) (err error) {
+func (l *Lab) startNames() (err error) {
 	l.removeAbandonedFolders()
 	if err := l.makeFolder(); err != nil {
 		return err
@@ -78,6 +78,13 @@ func (l *Lab) startServers(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	l.parts.add(l.DNS.Close)
+	return nil
+}
+
+func (l *Lab) startServers(ctx context.Context, options Options) error {
+	if err := l.startNames(); err != nil {
+		return err
+	}
 	if err := l.launchKafka(ctx, options.Kafka); err != nil {
 		return err
 	}

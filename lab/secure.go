@@ -60,17 +60,29 @@ func (k kafkaSetup) secureConfig() string {
 
 // makeCertificate signs one certificate for all brokers with its own key, so that it is also the CA.
 func (l *Lab) makeCertificate() error {
-	caFile := filepath.Join(l.dir, "kafka-ca.pem")
-	l.kafka.keyFile = filepath.Join(l.dir, "kafka-key.pem")
-	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: "cdcwatch lab"},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 1, 0),
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-	}
+	c := Certificate{CAFile: filepath.Join(l.dir, "kafka-ca.pem"), KeyFile: filepath.Join(l.dir, "kafka-key.pem")}
+	l.kafka.keyFile = c.KeyFile
 	for _, broker := range l.Brokers {
 		ip, _, _ := strings.Cut(broker.SecureAddress, ":")
-		template.IPAddresses = append(template.IPAddresses, net.ParseIP(ip))
-		broker.CAFile = caFile
+		c.IPs = append(c.IPs, net.ParseIP(ip))
+		broker.CAFile = c.CAFile
+	}
+	return c.Write()
+}
+
+// Certificate is its own CA. KeyFile holds both the key and the certificate.
+type Certificate struct {
+	CAFile, KeyFile string
+	IPs             []net.IP
+	Names           []string
+}
+
+// Write makes a new key, and writes both files.
+func (c Certificate) Write() error {
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "cdcwatch lab"}, IPAddresses: c.IPs, DNSNames: c.Names,
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 1, 0),
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -83,7 +95,7 @@ func (l *Lab) makeCertificate() error {
 	}
 	public := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
 	private := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes}))
-	return errors.Join(replaceFile(caFile, public), replaceFile(l.kafka.keyFile, private+public))
+	return errors.Join(replaceFile(c.CAFile, public), replaceFile(c.KeyFile, private+public))
 }
 
 // addScramUser stores the account in the cluster's metadata, and waits until this broker has it.
