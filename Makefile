@@ -58,4 +58,4 @@ soak:
 	bin/soak $(SOAK) -gtid=false
 
 bench:
-	go test -p 1 -run '^$$' -bench . -tags lab,full ./monitor/rules ./kafka/debezium ./mysql/binlog ./lab/scenarios
+	go test -p 1 -timeout 60m -run '^$$' -bench . -tags lab,full ./monitor/rules ./kafka/debezium ./mysql/binlog ./store ./lab/scenarios ./lab/redis

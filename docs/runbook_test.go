@@ -16,6 +16,7 @@ const introduction = `# Runbook
 An alert carries the evidence, and often a more exact next step than the one here. ` + "`cdcwatch status`" + ` shows
 what is open now, and ` + "`cdcwatch explain CODE`" + ` prints an entry of this page.
 Do not restart a task to cure a finding: that [can lose rows](moves.md#why-not-restart-the-task).
+Where the subject is a Redis name, [its own table](redis.md#findings) has the steps.
 `
 
 func runbook() string {

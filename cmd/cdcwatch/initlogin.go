@@ -15,7 +15,6 @@ import (
 	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
 	"cdcwatch/monitor/rules/discover"
-	"cdcwatch/monitor/rules/doctor"
 )
 
 // dialogue is init's talk with the operator.
@@ -114,13 +113,13 @@ func (s *setup) keepAllowed(site *discover.Site, foreign []string) error {
 			continue
 		}
 		if connectors := site.Dialled[name]; len(connectors) > 0 {
-			s.draft.Notes = append(s.draft.Notes, fmt.Sprintf("Left out: %s, which --login-to does not allow. It is dialled by %s.", name, doctor.Some(connectors)))
+			s.draft.Notes = append(s.draft.Notes, fmt.Sprintf("Left out: %s, which --login-to does not allow. It is dialled by %s.", name, model.List(connectors)))
 		}
 		delete(site.Dialled, name)
 		site.Twins = slices.DeleteFunc(site.Twins, func(twin string) bool { return twin == name })
 	}
 	if len(site.Dialled) == 0 {
-		return fmt.Errorf("--login-to allows no name that a connector dials; the names are %s", doctor.Some(foreign))
+		return fmt.Errorf("--login-to allows no name that a connector dials; the names are %s", model.List(foreign))
 	}
 	return nil
 }
@@ -129,7 +128,7 @@ func (s *setup) confirm(site discover.Site, foreign []string) error {
 	var p page
 	rows := [][]string{{"MYSQL NAME", "LEADS TO", "DIALLED BY"}}
 	for _, name := range foreign {
-		rows = append(rows, []string{name, strings.Join(site.Facts.Names[name].Value.Addresses, ", "), doctor.Some(site.Dialled[name])})
+		rows = append(rows, []string{name, strings.Join(site.Facts.Names[name].Value.Addresses, ", "), model.List(site.Dialled[name])})
 	}
 	p.section(rows)
 	p.line("These names come from the connectors' configs, or are spelt like one of those.")

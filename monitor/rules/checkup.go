@@ -100,7 +100,7 @@ func (l *look) checkConnectors(connectors []*connector) (checks []model.Check) {
 		}
 	}
 	for _, version := range slices.Sorted(maps.Keys(readable)) {
-		checks = append(checks, model.Fine.About(l.view.Policy.Name, "the offset and schema history of %s can be read (Debezium %s)", doctor.Some(readable[version]), version))
+		checks = append(checks, model.Fine.About(l.view.Policy.Name, "the offset and schema history of %s can be read (Debezium %s)", model.List(readable[version]), version))
 	}
 	return checks
 }
@@ -139,7 +139,7 @@ func (l *look) connectorTips(connectors []*connector) (tips []model.Check) {
 			}
 		}
 		if len(names) > 0 {
-			tips = append(tips, model.Tip.About(l.view.Policy.Name, format, doctor.Some(names)).Then(fix))
+			tips = append(tips, model.Tip.About(l.view.Policy.Name, format, model.List(names)).Then(fix))
 		}
 	}
 	tip(func(c *connector) bool { return !c.Heartbeats },

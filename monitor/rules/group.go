@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -99,13 +98,9 @@ func (l *look) reportUndecided(members []*connector) {
 }
 
 func (l *look) names(ids []model.ConnectorID) string {
-	const shown = 10
-	var names []string
-	for _, id := range ids[:min(len(ids), shown)] {
-		names = append(names, l.byID[id].Name)
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = l.byID[id].Name
 	}
-	if len(ids) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(ids)-shown)
-	}
-	return strings.Join(names, ", ")
+	return model.List(names)
 }

@@ -29,15 +29,6 @@ func WithFindings(checks []model.Check, findings []model.Finding) []model.Check 
 	return checks
 }
 
-// Some lists a few of the names, and counts the rest.
-func Some(names []string) string {
-	const shown = 5
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
-
 // Name checks that a name of the config resolves.
 func Name(subject, name string, answer model.Fact[model.Resolution]) model.Check {
 	switch {
