@@ -34,7 +34,7 @@ func (s *Self) Hold(command model.Command, now time.Time) error {
 	reason := strings.TrimSpace(command.Reason)
 	switch {
 	case err != nil || span <= 0 || span > maxHold:
-		return fmt.Errorf("%[2]q is no time for a hold: give minutes or hours, such as 30m or 48h, and at most %[1].0fh", maxHold.Hours(), command.For)
+		return fmt.Errorf("%q is no time for a hold: give minutes or hours, such as 30m or 48h, and at most %.0fh", command.For, maxHold.Hours())
 	case reason == "" || len(reason) > maxReason:
 		return fmt.Errorf("a hold needs a reason, of at most %d bytes", maxReason)
 	}
