@@ -37,8 +37,7 @@ func (c *Config) LoadSecrets() error {
 	for i := range c.Clusters {
 		c.loadLogin(&p, fmt.Sprintf("clusters[%d]", i), &c.Clusters[i].Login, c.Clusters[i].TLS)
 	}
-	if c.loadSecret(&p, "api.token", &c.API.Token, c.API.TokenFile, c.API.TokenEnv) && c.API.Token != "" {
-		c.API.Token = Secret(strings.TrimSpace(string(c.API.Token))) // HTTP drops those spaces too
+	if c.loadWord(&p, "api.token", &c.API.Token, c.API.TokenFile, c.API.TokenEnv) && c.API.Token != "" {
 		p.require(len(c.API.Token) >= minToken, "api.token", "must have at least %d characters", minToken)
 	}
 	c.loadRedisSecrets(&p)

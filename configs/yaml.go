@@ -119,7 +119,7 @@ func keepKey(node *yaml.Node) (string, error) {
 }
 
 func keepScalar(node *yaml.Node, key string) error {
-	secret := key == "password" || key == "token"
+	secret := key == "password" || key == "token" || key == "secret"
 	switch {
 	case node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str" || node.Anchor != "" && node.Value == "":
 		return fmt.Errorf("line %d: %s: put a value that starts with ! or & in quotes", node.Line, key)

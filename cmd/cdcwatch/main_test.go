@@ -1,9 +1,7 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -125,35 +123,13 @@ func (r readiness) Write(line []byte) (int, error) {
 }
 
 func TestDaemon(t *testing.T) {
-	t.Setenv("NOTIFY_SOCKET", "")
-	config := writeConfig(t, closedPort(), "")
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	root, ready, exited := newRoot(), make(readiness), make(chan int, 1)
-	root.SetArgs([]string{"run", "--config", config})
-	root.SetErr(ready)
-	go func() { exited <- execute(ctx, root) }()
-	select {
-	case <-ready:
-	case code := <-exited:
-		t.Fatalf("the daemon exited with status %d", code)
-	}
-	wantBlindReport(t, cdcwatch(t, "status", "--config", config, "--json"), 0)
-	if got := cdcwatch(t, "run", "--config", config); got.code != exitTrouble || !strings.Contains(got.stderr, "another cdcwatch") {
+	d := startReloadable(t, "")
+	wantBlindReport(t, cdcwatch(t, "status", "--config", d.path, "--json"), 0)
+	if got := cdcwatch(t, "run", "--config", d.path); got.code != exitTrouble || !strings.Contains(got.stderr, "another cdcwatch") {
 		t.Errorf("got %+v, want the second daemon refused", got)
 	}
-	spoilt, err := os.OpenFile(config, os.O_APPEND|os.O_WRONLY, 0)
-	if err == nil {
-		_, err = spoilt.WriteString("\nmdoe: heal\n")
-	}
-	if err = errors.Join(err, spoilt.Close()); err != nil {
-		t.Fatal(err)
-	}
-	if got := cdcwatch(t, "hold", "--config", config, "orders", "--for", "1h", "--reason", "typo"); got.code != 0 || !strings.Contains(got.stderr, "no longer valid") {
+	d.save(d.text + "\nmdoe: heal\n")
+	if got := cdcwatch(t, "hold", "--config", d.path, "orders", "--for", "1h", "--reason", "typo"); got.code != 0 || !strings.Contains(got.stderr, "no longer valid") {
 		t.Errorf("got %+v, want a hold despite the typo, and a warning", got)
-	}
-	stop()
-	if code := <-exited; code != 0 {
-		t.Errorf("got exit status %d after a stop, want 0", code)
 	}
 }
