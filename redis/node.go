@@ -16,6 +16,9 @@ import (
 // silentReplica is the lag, in seconds, from which a master's replica no longer counts. A live one reports each second.
 const silentReplica = 4
 
+// silentMaster outlasts the default repl-ping-replica-period of 10 s. The link itself stays up for a minute.
+const silentMaster = 13
+
 // Read asks one connection for all of it, so that no answer comes from another run of the node.
 func (c *Client) Read(ctx context.Context, query model.RedisQuery) (model.RedisNode, error) {
 	if c.held == nil {
@@ -81,7 +84,7 @@ func parseInfo(info map[string]map[string]string) model.RedisNode {
 		RunID: server["run_id"], Version: "Redis " + server["redis_version"], Clustered: cmp.Or(server["server_mode"], server["redis_mode"]) == "cluster",
 		Replication: model.Replication{
 			LinkUp: replication["master_link_status"] == "up", Stream: replication["master_replid"], Before: replication["master_replid2"],
-			Position: number(replication["master_repl_offset"]),
+			Position: number(replication["master_repl_offset"]), LinkSilent: number(replication["master_last_io_seconds_ago"]) >= silentMaster,
 		},
 	}
 	node.Patterns = int(number(info["Stats"]["pubsub_patterns"]))

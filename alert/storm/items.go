@@ -41,10 +41,11 @@ type item struct {
 
 func (it *item) open() bool { return it.Ended.IsZero() }
 
-// grave findings are about lost rows or a lost master. No other trouble stands in for them.
+// grave findings are about lost rows, lost messages or a lost master. No other trouble stands in for them.
 func (it *item) grave() bool {
 	switch it.Code {
-	case model.MasterDown, model.SplitBrain, model.RowsAtRisk, model.LeftStopped:
+	case model.MasterDown, model.SplitBrain, model.RowsAtRisk, model.LeftStopped,
+		model.SubscriberStranded, model.SubscriptionMissing, model.SubscriberLost, model.DeliveryBroken:
 		return true
 	case model.SchemaMismatch:
 		return it.Severity == model.Critical

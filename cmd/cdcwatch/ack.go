@@ -13,8 +13,8 @@ import (
 func (a *app) ackCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "ack SUBJECT",
-		Short: "Close the findings about past loss of a connector, a topic or a broker",
-		Args:  oneArgument("connector, topic or broker"),
+		Short: "Close the findings about past loss of a connector, a topic, a broker or a Redis name",
+		Args:  oneArgument("connector, topic, broker or Redis name"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.control(cmd.Context(), func(daemon *web.Client) error {
 				report, err := daemon.Report(cmd.Context())

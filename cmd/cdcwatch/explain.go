@@ -27,6 +27,9 @@ func (a *app) explainCommand() *cobra.Command {
 				p.marked(entry.Severity.Level(), string(entry.Code), "(%s)", entry.Kind())
 				p.line("%s", entry.Meaning)
 				p.line("Next step: %s", entry.NextStep)
+				if redis := entry.Code.ForRedis(); redis != "" {
+					p.line("For a Redis name: %s", redis)
+				}
 				return p.writeTo(cmd.OutOrStdout())
 			}
 			report, alone, err := a.askOrLook(cmd.Context())

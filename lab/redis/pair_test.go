@@ -147,6 +147,16 @@ func TestFrozenOldMaster(t *testing.T) {
 	s.never(model.DeliveryBroken)
 }
 
+func TestFrozenMasterIsDownWhileItsLinkIsStillUp(t *testing.T) {
+	s := newPair(t)
+	s.run()
+	s.a.Freeze()
+	s.alert(model.Firing, model.MasterDown, s.a.Address)
+	if link, err := s.b.Field(s.ctx, "Replication", "master_link_status"); err != nil || link != "up" {
+		t.Errorf("the link is %q (%v), so the finding came only with its timeout", link, err)
+	}
+}
+
 func TestNameLeadsToAReplica(t *testing.T) {
 	s := newPair(t)
 	s.subscribed()

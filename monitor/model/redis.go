@@ -35,6 +35,8 @@ type Replication struct {
 	// Source is the name and port that a replica follows. A master has none.
 	Source string
 	LinkUp bool
+	// LinkSilent is set when a link that is up has carried nothing for longer than a master goes without a ping.
+	LinkSilent bool
 	// Stream is the same on a master and on all that have synced with it. Before is the stream that it took over from.
 	Stream, Before string
 	Position       int64

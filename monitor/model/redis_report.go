@@ -46,6 +46,7 @@ type ClientGroup struct {
 const (
 	SubscriberStranded  Code = "subscriber_stranded"
 	SubscriptionMissing Code = "subscription_missing"
+	SubscriberLost      Code = "subscriber_lost"
 	DeliveryBroken      Code = "delivery_broken"
 	SubscriberBacklog   Code = "subscriber_backlog"
 	ReadsMisplaced      Code = "reads_misplaced"
@@ -58,6 +59,18 @@ func (f Finding) OffersAck() bool {
 	return strings.Contains(f.NextStep, CommandFor(CommandAck, f.Subject))
 }
 
+// ForRedis says what a code that is shared with MySQL means for a Redis name, and what to do. It is empty for any other.
+func (c Code) ForRedis() string {
+	return map[Code]string{
+		MasterDown:      "The master does not answer, and its replicas or its cluster have lost it too. Bring it back, or promote a replica.",
+		SplitBrain:      "There is a second master. Run REPLICAOF on it, which discards what was written there.",
+		NameMismatch:    "The primary name leads elsewhere than the master. Point it at the master, and have the publishers reconnect.",
+		CannotObserve:   "A name, a Sentinel or a node cannot be read. Run cdcwatch doctor.",
+		HostUnreachable: "A node does not answer. Bring it back, or take it out of the config and run cdcwatch ack.",
+		Failover:        "Another node is the master, planned or not. Nothing is to be done unless a finding follows.",
+	}[c]
+}
+
 func redisCatalogue() []Entry {
 	return []Entry{
 		{SubscriberStranded, Critical, false,
@@ -65,7 +78,10 @@ func redisCatalogue() []Entry {
 			"Make the node a replica of the master, or have the clients reconnect. Heal mode cuts those listed under reconnects."},
 		{SubscriptionMissing, Critical, false,
 			"The Redis nodes that get messages have fewer subscribers than expect asks for, or a channel has had none since a failover. What they miss is gone.",
-			"Restart the subscribers, and have them retry for ever. If a channel is no longer in use, take it out of expect, or run cdcwatch ack."},
+			"Restart the subscribers, and have them retry for ever. If a channel is no longer in use, take it out of expect; without expect, run cdcwatch ack."},
+		{SubscriberLost, Critical, false,
+			"cdcwatch cut a stranded Redis subscriber, and it has not subscribed again. What it misses is gone.",
+			"Restart that client, and take it out of reconnects unless it can resubscribe. If it is not needed, run cdcwatch ack."},
 		{DeliveryBroken, Critical, false,
 			"The probe's messages do not reach a Redis node that looks well connected. What its subscribers miss is gone.",
 			"Check the network between the nodes, and the node's log."},

@@ -128,7 +128,7 @@ func (l *look) halted(t *Trial, clients []model.RedisClient) string {
 	case t == nil || t.Failures == 0:
 		return ""
 	case t.Lost:
-		return "one that it cut has not come back" + again
+		return "of " + t.String() + ", which it cut, one has not come back" + again
 	case t.Failures >= l.policy.Retry.Attempts || !slices.ContainsFunc(clients, t.tried):
 		return model.Count(t.Failures, "cut") + " did not help" + again
 	case l.now.Sub(t.At) < cachedName+l.policy.Retry.Delay(t.Failures):

@@ -204,3 +204,29 @@ func (w *world) checkCut(seed uint64, cut model.Cut) {
 		}
 	}
 }
+
+func TestTheLastClientThatACutCostsStaysAFinding(t *testing.T) {
+	for name, end := range map[string]func(*world){
+		"it is restarted":    func(w *world) { w.subscribe(b, "orders-1", "orders", givesUp) },
+		"it is acknowledged": func(w *world) { w.memory.Ack() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.subscribe(a, "orders-1", "orders", givesUp)
+			w.subscribe(b, "audit", "orders", followsTheName)
+			w.pass(2)
+			w.leaveBehind()
+			w.pass(8)
+			w.follow(a, b)
+			w.pass(60)
+			w.restartDaemon()
+			w.pass(600)
+			w.open(model.SubscriberLost)
+			w.says(model.SubscriberLost, "orders-1")
+			w.told(model.SubscriberLost, 1)
+			end(w)
+			w.pass(2)
+			w.open()
+		})
+	}
+}

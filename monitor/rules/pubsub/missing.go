@@ -126,7 +126,8 @@ func (l *look) judgeMissing() {
 		}
 	}
 	if len(short) > 0 {
-		l.confirm(l.about(model.SubscriptionMissing, "where messages arrive, %s."+gone, model.List(short)))
+		l.confirm(l.about(model.SubscriptionMissing, "where messages arrive, %s."+gone, model.List(short)).
+			Then("Restart the subscribers, and have them retry for ever. If they are no longer needed, take them out of expect."))
 	}
 }
 

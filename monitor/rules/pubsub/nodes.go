@@ -132,6 +132,9 @@ func (l *look) failover(from string, to *node) {
 }
 
 func (l *look) masterDown(format string, args ...any) {
+	// The word that it cannot be seen stands until this is believed.
+	_, believed := l.m.Ledger.Open[l.about(model.MasterDown, "").Key()]
+	l.unproved[model.CannotObserve] = !believed
 	l.suspect(l.about(model.MasterDown, format+"."+gone, args...).Then("Bring the master back, or promote a replica and point the clients at it."))
 }
 

@@ -224,3 +224,17 @@ func TestClusterPath(t *testing.T) {
 		})
 	}
 }
+
+func TestAFrozenMasterIsNeverWithoutAFinding(t *testing.T) {
+	w := newWorld(t)
+	w.pass(2)
+	w.servers[a].fault = silence()
+	w.pass(13)
+	w.servers[b].LinkSilent = true
+	for range 5 {
+		w.pass(1)
+		w.open(model.CannotObserve)
+	}
+	w.pass(3)
+	w.open(model.MasterDown)
+}

@@ -197,7 +197,7 @@ func (l *look) judgeNoMaster(dialled string) {
 		return
 	}
 	named := l.named[0]
-	followed := first(l.nodes, func(n *node) bool { return n.answers() && n.LinkUp })
+	followed := first(l.nodes, func(n *node) bool { return n.answers() && n.LinkUp && !n.LinkSilent })
 	switch {
 	case !named.answers() && (named.fact.Fault == nil || named.fact.Fault.Alive() || followed != nil):
 		l.unnamed = fmt.Sprintf("%s leads to %s: %s", dialled, named.address, named.fact.Why())

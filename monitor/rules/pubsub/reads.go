@@ -72,6 +72,10 @@ func (l *look) judgeReads() {
 		}
 		l.findings = append(l.findings, l.about(model.ReadsMisplaced, "%s", summary))
 	}
+	if l.policy.OneLook && l.policy.ReadFrom != "" && !r.judged && l.sighted {
+		l.findings = append(l.findings, l.about(model.CannotObserve, "this look saw too few reads to judge read_from").
+			Then("The daemon counts for up to a minute: see cdcwatch status.").As(model.Info))
+	}
 	l.unproved[model.ReadsMisplaced] = l.policy.ReadFrom != "" && (!r.judged || r.strikes > 0)
 }
 

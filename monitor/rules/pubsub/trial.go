@@ -1,6 +1,7 @@
 package pubsub
 
 import (
+	"fmt"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -26,6 +27,8 @@ type Trial struct {
 	Failures int    `json:"failures,omitempty"`
 	// Lost is set when a client has not come back at all. No other is then put at risk.
 	Lost bool `json:"lost,omitempty"`
+	// Returned is set once that client has been seen again, as after its restart.
+	Returned bool `json:"returned,omitempty"`
 }
 
 // NoteCut takes in the outcome of a decision's cut. A cut that was not made has closed none, without a fault.
@@ -45,15 +48,12 @@ func (t *Trial) tried(client model.RedisClient) bool { return t.Want[client.Name
 func (l *look) review(entry string, unseen bool) (waiting bool) {
 	t := l.m.Trials[entry]
 	if unseen || t.Cut > 0 && !l.countedSince(model.Later(t.At, l.now.Add(-recent))) {
+		l.unproved[model.SubscriberLost] = true
 		return t.Cut > 0
 	}
 	stranded := l.countListed(entry)
 	if t.Cut > 0 {
-		arrived, absent := l.arrived(), 0
-		for name, want := range t.Want {
-			absent += max(0, want-arrived[name])
-		}
-		switch {
+		switch absent := l.absent(t); {
 		case t.Refusal != "":
 			l.fail(t, "the node did not cut %s: %s.", t, t.Refusal)
 		case absent <= t.Spared:
@@ -68,6 +68,9 @@ func (l *look) review(entry string, unseen bool) (waiting bool) {
 			l.fail(t, "cdcwatch cut %s, but %d did not subscribe again within %s. It cuts no more of %q.", t, absent-t.Spared, comeback, entry)
 		}
 	}
+	if t.Lost && !t.Returned && l.stillLost(t, entry) {
+		return false
+	}
 	if stranded == 0 {
 		if t.Moved > 0 {
 			l.events = append(l.events, l.about(model.SubscribersMoved, "%s of %q that cdcwatch cut subscribed again where messages arrive."+gone, model.Count(t.Moved, "client"), entry))
@@ -75,6 +78,24 @@ func (l *look) review(entry string, unseen bool) (waiting bool) {
 		delete(l.m.Trials, entry)
 	}
 	return false
+}
+
+// absent counts the clients of the last cut that are not where messages arrive.
+func (l *look) absent(t *Trial) (absent int) {
+	arrived := l.arrived()
+	for name, want := range t.Want {
+		absent += max(0, want-arrived[name])
+	}
+	return absent
+}
+
+// stillLost keeps a finding open for what a cut has cost. The cut itself has ended subscriber_stranded.
+func (l *look) stillLost(t *Trial, entry string) bool {
+	if t.Returned = l.absent(t) <= t.Spared; !t.Returned {
+		l.findings = append(l.findings, l.about(model.SubscriberLost, "cdcwatch cut %s, and not all have subscribed again."+gone, t).
+			Then(fmt.Sprintf("Restart them, and take %q out of reconnects unless they can resubscribe. If they are not needed, run %s.", entry, l.ack())))
+	}
+	return !t.Returned
 }
 
 func (l *look) fail(t *Trial, format string, args ...any) {
