@@ -12,7 +12,7 @@ export VERSION ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null | se
 	echo 0.0.0+$$(git rev-list --count HEAD).g$$(git rev-parse --short HEAD))
 export MAINTAINER ?= $(shell git config user.email | sed "s/.*/$$(git config user.name) <&>/")
 
-.PHONY: build dist demo test test-full lint matrix soak bench
+.PHONY: build dist demo test test-full lint matrix soak bench bench-go
 
 build:
 	$(BUILD) -o bin/cdcwatch ./cmd/cdcwatch
@@ -58,4 +58,8 @@ soak:
 	bin/soak $(SOAK) -gtid=false
 
 bench:
+	go build -o bin/bench ./lab/bench
+	bin/bench $(BENCH)
+
+bench-go:
 	go test -p 1 -timeout 60m -run '^$$' -bench . -tags lab,full ./monitor/rules ./kafka/debezium ./mysql/binlog ./store ./lab/scenarios ./lab/redis
