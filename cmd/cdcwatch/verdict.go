@@ -20,11 +20,12 @@ func verdictCode(verdicts model.Verdicts) int {
 // patiently asks again while the answer is "not yet". Under writes a healthy replica
 // is always a moment behind, and only a later look shows that it has caught up.
 func patiently(ask func() (code int, err error)) (int, error) {
-	for deadline := time.Now().Add(3 * time.Second); ; time.Sleep(100 * time.Millisecond) {
-		if code, err := ask(); code != 1 || err != nil || time.Now().After(deadline) {
-			return code, err
-		}
+	code, err := ask()
+	// The time counts from the first answer, which in a large fleet can take all of it.
+	for deadline := time.Now().Add(3 * time.Second); code == 1 && err == nil && time.Now().Before(deadline); code, err = ask() {
+		time.Sleep(100 * time.Millisecond)
 	}
+	return code, err
 }
 
 func verdictWord(verdicts model.Verdicts) string {

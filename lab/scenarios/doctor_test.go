@@ -111,10 +111,8 @@ func TestInitGroupsByEvidence(t *testing.T) {
 }
 
 func TestInitForTheService(t *testing.T) {
-	s := newStage(t, lab.ClusterOptions{})
-	connector, machine := s.onMaster(), must(lab.Boot(s.ctx, os.Stderr))(s)
-	defer machine.Close()
-	installDeb(s, machine)
+	s, machine := installedStage(t, buildDeb)
+	connector := s.onMaster()
 	s.check(machine.Put(s.ctx, "/root/mysql.pass", strings.NewReader("\ufeff"+lab.MonitorPassword+"\r\n")))
 	init := fmt.Sprintf("cdcwatch init --connect %s --dns %s --listen %s --login-to '%s-*' --password-file /root/mysql.pass", s.worker.URL, shared.DNS.Address, lab.FreeAddress(), s.Name)
 	s.mentions(must(machine.Run(s.ctx, init+"; systemctl enable --now cdcwatch; cdcwatch doctor || test $? = 1"))(s), "the daemon runs", "are enough")

@@ -21,12 +21,9 @@ const (
 // Each way to install ends in the main job, under a real systemd on a machine that has no checkout.
 func TestInstalled(t *testing.T) {
 	t.Parallel()
-	for name, installOn := range map[string]func(*stage, *lab.Machine){"deb": installDeb, "clone": installClone} {
+	for name, build := range map[string]builder{"deb": buildDeb, "clone": buildClone} {
 		t.Run(name, func(t *testing.T) {
-			s := newStage(t, lab.ClusterOptions{})
-			machine := must(lab.Boot(s.ctx, os.Stderr))(s)
-			defer machine.Close()
-			installOn(s, machine)
+			s, machine := installedStage(t, build)
 			s.StartWriter(lab.WriterOptions{})
 			connector := s.onMaster()
 
@@ -62,17 +59,33 @@ func TestInstalled(t *testing.T) {
 	}
 }
 
-func installDeb(s *stage, machine *lab.Machine) {
-	dir := s.TempDir()
-	s.check(lab.Dist(s.ctx, dir, "1.0.0"))
-	s.check(machine.Copy(s.ctx, must(filepath.Glob(filepath.Join(dir, "*.deb")))(s)[0], "/tmp/cdcwatch.deb"))
-	must(machine.Run(s.ctx, "dpkg --install /tmp/cdcwatch.deb"))(s)
+// builder makes cdcwatch in a folder, and returns what installs it from there.
+type builder func(s *stage, dir string) (install func(*stage, *lab.Machine))
+
+// installedStage builds before the stage's time limit begins: with a cold cache that alone takes minutes.
+func installedStage(t *testing.T, build builder) (*stage, *lab.Machine) {
+	t.Parallel()
+	installOn := build(&stage{T: t, ctx: t.Context()}, t.TempDir())
+	s := stageIn(t, shared.Lab, lab.ClusterOptions{})
+	machine := must(lab.Boot(s.ctx, os.Stderr))(s)
+	t.Cleanup(machine.Close)
+	installOn(s, machine)
+	return s, machine
 }
 
-// installClone builds what is committed.
-func installClone(s *stage, machine *lab.Machine) {
-	dir := s.TempDir()
+func buildDeb(s *stage, dir string) func(*stage, *lab.Machine) {
+	s.check(lab.Dist(s.ctx, dir, "1.0.0"))
+	return func(s *stage, machine *lab.Machine) {
+		s.check(machine.Copy(s.ctx, must(filepath.Glob(filepath.Join(dir, "*.deb")))(s)[0], "/tmp/cdcwatch.deb"))
+		must(machine.Run(s.ctx, "dpkg --install /tmp/cdcwatch.deb"))(s)
+	}
+}
+
+// buildClone builds what is committed.
+func buildClone(s *stage, dir string) func(*stage, *lab.Machine) {
 	must(install.Program{Path: "git"}.Run(s.ctx, dir, "clone", "file://"+must(lab.Checkout(s.ctx))(s), "."))(s)
 	must(install.Program{Path: "make"}.Run(s.ctx, dir, "build"))(s)
-	s.check(machine.InstallFrom(s.ctx, dir, filepath.Join(dir, "bin/cdcwatch")))
+	return func(s *stage, machine *lab.Machine) {
+		s.check(machine.InstallFrom(s.ctx, dir, filepath.Join(dir, "bin/cdcwatch")))
+	}
 }

@@ -92,7 +92,8 @@ func TestConnectorLostWithTheWholeLogDirectory(t *testing.T) {
 		}
 	}
 	output := s.command(0, "offsets export "+connector.Name)
-	if err := json.Unmarshal([]byte(output), &exported); err != nil || strings.Contains(output, connector.Password) {
+	// A warning that no daemon runs follows, from standard error.
+	if err := json.NewDecoder(strings.NewReader(output)).Decode(&exported); err != nil || strings.Contains(output, connector.Password) {
 		t.Fatalf("the export is not JSON without secrets (%v):\n%s", err, output)
 	}
 	s.command(3, "offsets restore "+connector.Name, "first create it")
