@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
+	"sync"
 	"time"
 
 	"cdcwatch/lab"
@@ -22,11 +24,19 @@ func (b *bench) move(ctx context.Context) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	var ours, theirs samples
+	var ours, theirs, stops, resumes, calls samples
+	var moved time.Time
+	moveNames := func() (_ time.Time, err error) {
+		moved, err = s.moveNames()
+		return moved, err
+	}
 	moveByHand := func() (time.Time, error) {
 		began := time.Now()
-		return began, other.MoveByHand(ctx)
+		err := other.MoveByHand(ctx)
+		calls = append(calls, time.Since(began).Seconds())
+		return began, err
 	}
+	sent := s.noteRequests()
 	err = b.eachRound(ctx, func() error {
 		// It has an offset only once it has streamed a row.
 		if _, err := s.timeRow(ctx, time.Now(), other); err != nil {
@@ -38,10 +48,11 @@ func (b *bench) move(ctx context.Context) (result, error) {
 		if err := b.pause(ctx); err != nil {
 			return err
 		}
-		automatic, err := s.timeMove(ctx, s.connector, s.moveNames)
+		automatic, err := s.timeMove(ctx, s.connector, moveNames)
 		if err != nil {
 			return err
 		}
+		stops, resumes = append(stops, sent("stop").Sub(moved).Seconds()), append(resumes, sent("resume").Sub(moved).Seconds())
 		if err := s.settle(ctx); err != nil {
 			return err
 		}
@@ -54,7 +65,9 @@ func (b *bench) move(ctx context.Context) (result, error) {
 		return result{}, err
 	}
 	more := ours.median() - theirs.median()
-	return b.result("Both end with the new dump thread. cdcwatch's time includes noticing that the name has moved.", comparison{
+	note := fmt.Sprintf("cdcwatch sent the stop %.3f s after the name moved, and the resume %.3f s after. The calls by hand took %.3f s.",
+		stops.median(), resumes.median(), calls.median())
+	return b.result(note, comparison{
 		"by hand", ours.byMedian("s"), theirs.byMedian("s"), fmt.Sprintf("%+.3f s", more), fmt.Sprintf("at most +%g s", limit), more <= limit,
 	}), nil
 }
@@ -74,4 +87,21 @@ func (s *site) timeMove(ctx context.Context, connector *lab.Connector, begin fun
 		return len(threads) > 0 && !slices.Contains(old, threads[len(threads)-1]), err
 	})
 	return time.Since(began).Seconds(), err
+}
+
+// noteRequests returns a way to ask when cdcwatch last made a request whose path ends in a word.
+func (s *site) noteRequests() (sent func(word string) time.Time) {
+	var mu sync.Mutex
+	last := map[string]time.Time{}
+	s.watch.Proxy.Before(func(request lab.Request) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		last[path.Base(request.Path)] = time.Now()
+		return true
+	})
+	return func(word string) time.Time {
+		mu.Lock()
+		defer mu.Unlock()
+		return last[word]
+	}
 }
