@@ -2,9 +2,11 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -21,17 +23,20 @@ func (c *Cache) debian(ctx context.Context, name string, packages ...string) (st
 }
 
 func unpackDebian(ctx context.Context, root string, packages []string) error {
-	apt := Program{Path: "apt-get", Env: []string{"LC_ALL=C"}}
-	plan, err := apt.Run(ctx, "", append([]string{"install", "--simulate", "--no-install-recommends"}, packages...)...)
+	downloads, state := filepath.Join(root, "downloads"), filepath.Join(root, "apt")
+	if err := errors.Join(os.MkdirAll(downloads, 0o755), os.MkdirAll(filepath.Join(state, "partial"), 0o755)); err != nil {
+		return err
+	}
+	// The system's lists may be missing or name versions that are gone, and only root can renew them.
+	apt := func(args ...string) (string, error) {
+		return Program{Path: "apt-get", Env: []string{"LC_ALL=C"}}.Run(ctx, downloads, append([]string{"-o", "Dir::State::Lists=" + state, "-o", "Dir::Cache=" + state}, args...)...)
+	}
+	_, stale := apt("update") // a source that fails may not be needed
+	plan, err := apt(append([]string{"install", "--simulate", "--no-install-recommends"}, packages...)...)
 	if err != nil {
-		return err
+		return errors.Join(stale, err)
 	}
-	downloads := filepath.Join(root, "downloads")
-	if err := os.MkdirAll(downloads, 0o755); err != nil {
-		return err
-	}
-	args := append(append([]string{"download"}, packages...), newPackages(plan)...)
-	if _, err := apt.Run(ctx, downloads, args...); err != nil {
+	if _, err := apt(slices.Concat([]string{"download"}, packages, newPackages(plan))...); err != nil {
 		return err
 	}
 	archives, err := os.ReadDir(downloads)
@@ -43,7 +48,7 @@ func unpackDebian(ctx context.Context, root string, packages []string) error {
 			return err
 		}
 	}
-	return os.RemoveAll(downloads)
+	return errors.Join(os.RemoveAll(downloads), os.RemoveAll(state))
 }
 
 // newPackages reads apt's plan. It leaves out upgrades, which read "Inst name [old] (new)".
