@@ -95,20 +95,21 @@ func TestDeadWorker(t *testing.T) {
 	}
 	dead := doomed.URL[len("http://"):]
 	var stranded []string
-	for _, connector := range connectors {
-		if must(connector.Status(s.ctx))(s).Worker == dead {
-			stranded = append(stranded, connector.Name)
+	// Until the second worker has started the task that it is given, Connect shows that on the first.
+	s.until("the second worker to run one task", func() (bool, error) {
+		stranded = nil
+		for _, connector := range connectors {
+			if must(connector.Status(s.ctx))(s).Worker == dead {
+				stranded = append(stranded, connector.Name)
+			}
 		}
-	}
+		return len(stranded) == 2, nil
+	})
 	doomed.Kill()
 	s.post("firing", model.WorkerDown, "main/"+dead)
 	s.switchTo(s.b)
 	s.post("firing", model.ReplicaNameOnMaster, s.Name)
 	s.never(model.Detached, model.GroupDetached, model.Stalled)
-	// The second worker has been given one of the tasks, which may be moved.
-	if len(stranded) < 2 {
-		t.Errorf("the dead worker had only %v", stranded)
-	}
 	for _, write := range s.writes() {
 		if slices.Contains(stranded, strings.Split(write.Path, "/")[2]) {
 			t.Errorf("a connector of the dead worker got %v", write)
