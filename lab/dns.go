@@ -106,14 +106,14 @@ func (d *DNS) writeHostsFile() error {
 	if err != nil {
 		return err
 	}
-	text := fmt.Sprintf("127.0.0.1 localhost\n127.0.0.1 %s\n", machine)
+	text := fmt.Appendf(nil, "127.0.0.1 localhost\n127.0.0.1 %s\n", machine)
 	for name := range d.names {
 		_, addresses := d.resolve(name)
 		for _, address := range addresses {
-			text += fmt.Sprintf("%s %s\n", address, strings.TrimSuffix(name, "."))
+			text = fmt.Appendf(text, "%s %s\n", address, strings.TrimSuffix(name, "."))
 		}
 	}
-	return replaceFile(d.hostsFile, text)
+	return replaceFile(d.hostsFile, string(text))
 }
 
 func (d *DNS) answer(w dns.ResponseWriter, request *dns.Msg) {

@@ -33,7 +33,7 @@ type WatchOptions struct {
 	ExtraYAML string
 }
 
-// Watch is the real binary with a config for one cluster, a webhook, and a proxy that sees its requests to Connect.
+// Watch is the real binary with a config and a webhook. That of a cluster also has a proxy that sees its requests to Connect.
 type Watch struct {
 	*Daemon
 	Webhook *Webhook
@@ -46,18 +46,36 @@ type Watch struct {
 	api    *web.Client
 }
 
-// NewWatch writes a config. The daemon runs from Start.
-func (c *Cluster) NewWatch(options WatchOptions) (w *Watch, err error) {
+// NewWatch writes a config into dir. yaml holds all but the listener, the state folder and the receiver.
+func NewWatch(binary, dir, yaml string) (w *Watch, err error) {
 	listen := FreeAddress()
-	w = &Watch{URL: "http://" + listen + "/", binary: options.Binary, api: web.Reader(listen)}
+	w = &Watch{Config: filepath.Join(dir, "cdcwatch.yaml"), URL: "http://" + listen + "/", binary: binary, api: web.Reader(listen)}
 	if w.Webhook, err = StartWebhook(); err != nil {
 		return nil, err
 	}
-	c.parts.add(w.Webhook.Close)
-	if w.Proxy, err = StartRESTProxy(cmp.Or(options.Worker, c.lab.Worker).URL); err != nil {
+	config := fmt.Sprintf("listen: %s\nstate_dir: state\nreceivers:\n  - {name: ops, type: webhook, url: %q}\n%s", listen, w.Webhook.URL, yaml)
+	if err := os.WriteFile(w.Config, []byte(config), 0o600); err != nil {
+		w.Close()
 		return nil, err
 	}
-	c.parts.add(w.Proxy.Close)
+	return w, nil
+}
+
+// Close ends the daemon and the webhook.
+func (w *Watch) Close() {
+	if w.Daemon != nil {
+		w.Kill()
+	}
+	w.Webhook.Close()
+}
+
+// NewWatch writes a config. The daemon runs from Start.
+func (c *Cluster) NewWatch(options WatchOptions) (*Watch, error) {
+	proxy, err := StartRESTProxy(cmp.Or(options.Worker, c.lab.Worker).URL)
+	if err != nil {
+		return nil, err
+	}
+	c.parts.add(proxy.Close)
 	dir, err := os.MkdirTemp(c.dir, "watch")
 	if err != nil {
 		return nil, err
@@ -72,28 +90,23 @@ func (c *Cluster) NewWatch(options WatchOptions) (w *Watch, err error) {
 	}
 	// The worker is shared, and other clusters' connectors are none of this daemon's business.
 	overrides := slices.Concat(options.Overrides, []string{fmt.Sprintf(`{match: "%s-*", ignore: false}`, c.Name), `{match: "*", ignore: true}`})
-	config := fmt.Sprintf(`mode: %s
-listen: %s
-state_dir: state
+	w, err := NewWatch(options.Binary, dir, fmt.Sprintf(`mode: %s
 dns: {servers: [%q]}
 connect:
   - {name: main, urls: [%q], %s}
 clusters:
   - {name: %s, master: "%s:%d", replica: %q, user: %s, password: %s, %s}
 connectors: [%s]
-receivers:
-  - {name: ops, type: webhook, url: %q}
 %s
-`, options.Mode, listen, c.lab.DNS.Address, w.Proxy.URL, strings.Join(options.ConnectYAML, ", "),
+`, options.Mode, c.lab.DNS.Address, proxy.URL, strings.Join(options.ConnectYAML, ", "),
 		c.Name, c.MasterName, c.Port, c.ReplicaName, MonitorUser, MonitorPassword, strings.Join(cluster, ", "),
-		strings.Join(overrides, ", "), w.Webhook.URL, options.ExtraYAML)
-	w.Config = filepath.Join(dir, "cdcwatch.yaml")
-	c.parts.add(func() {
-		if w.Daemon != nil {
-			w.Kill()
-		}
-	})
-	return w, os.WriteFile(w.Config, []byte(config), 0o600)
+		strings.Join(overrides, ", "), options.ExtraYAML))
+	if err != nil {
+		return nil, err
+	}
+	w.Proxy = proxy
+	c.parts.add(w.Close)
+	return w, nil
 }
 
 // Start runs the daemon, anew if it has ended, and waits for its first look.
