@@ -54,6 +54,9 @@ func allRows() []row {
 		{"host", "Cost to each MySQL host, with 1,000 sessions", (*bench).hostCost},
 		{"move", "A whole move, gates included", (*bench).move},
 		{"crash", "Name moves after a crash, to rows flowing", (*bench).crash},
+		{"fleet-cost", "CPU and resident memory, 100 to 10,000 connectors", (*bench).fleetCost},
+		{"fleet-detect", "Fault to webhook, 1,000 connectors in 50 clusters", (*bench).fleetDetect},
+		{"mass-move", "50 connectors of two clusters on one worker, after both masters crash", (*bench).massMove},
 		{"quiet", "False alarms and needless moves, all cores busy", (*bench).quietSpell},
 	}
 }

@@ -44,7 +44,9 @@ func (b *bench) watchedSite(ctx context.Context, mode string) (*site, error) {
 	return s, nil
 }
 
-func (s *site) startWriter() { s.StartWriter(lab.WriterOptions{Interval: 200 * time.Millisecond}) }
+func (s *site) startWriter() *lab.Writer {
+	return s.StartWriter(lab.WriterOptions{Interval: 200 * time.Millisecond})
+}
 
 // addConnector returns a streaming connector. If it is given a name, cdcwatch ignores it.
 func (s *site) addConnector(ctx context.Context, name string) (*lab.Connector, error) {
