@@ -4,7 +4,6 @@ package alert
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"log/slog"
 	"maps"
 	"slices"
@@ -18,7 +17,8 @@ import (
 )
 
 const (
-	memoryKey = "alerts"
+	// MemoryKey is where the store keeps what each receiver has been told.
+	MemoryKey = "alerts"
 	stepEvery = time.Second
 	// recency is how long a committed notice overrules Watched.Findings, which may not show it yet.
 	recency = 10 * time.Second
@@ -33,9 +33,18 @@ type Watched interface {
 	Alive() error
 }
 
+// Store keeps the outbox over a restart.
+type Store interface {
+	Load(key string, memory any) error
+	Letters() ([]store.Letter, error)
+	Save(store.Change) error
+	Discard(...store.Letter) error
+}
+
 // Outbox holds one queue per receiver.
 type Outbox struct {
-	store     *store.Store
+	store     Store
+	speaker   Speaker
 	queues    []*queue
 	heartbeat *heartbeat
 
@@ -55,20 +64,21 @@ type committed struct {
 }
 
 // Open takes up what an earlier run left undelivered or untold. The config's secrets must be loaded.
-func Open(state *store.Store, config *configs.Config, log *slog.Logger) (*Outbox, error) {
-	return open(state, config, log, overNetwork)
+func Open(state Store, speaker Speaker, config *configs.Config, log *slog.Logger) (*Outbox, error) {
+	return open(state, speaker, config, log, overNetwork)
 }
 
-func open(state *store.Store, config *configs.Config, log *slog.Logger, dial dialer) (*Outbox, error) {
+func open(state Store, speaker Speaker, config *configs.Config, log *slog.Logger, dial dialer) (*Outbox, error) {
 	var memories map[string]*storm.Memory
 	letters, err := state.Letters()
-	if err = cmp.Or(err, state.Load(memoryKey, &memories)); err != nil {
+	if err = cmp.Or(err, state.Load(MemoryKey, &memories)); err != nil {
 		return nil, err
 	}
-	o := &Outbox{store: state, recent: map[string]committed{}, unsaved: map[uint64]*store.Letter{}, memoryStale: true}
+	o := &Outbox{store: state, speaker: speaker, recent: map[string]committed{}, unsaved: map[uint64]*store.Letter{}, memoryStale: true}
 	byName := map[string]*queue{}
 	for _, settings := range config.Receivers {
 		r := newReceiver(config, settings, dial)
+		r.policy.NewID = func(about string) string { return speaker.NewID(r.name + " " + about) }
 		q := &queue{receiver: r, health: newHealth(r.name, r.kind, config.Retry, log), memory: memories[r.name], wake: make(chan struct{}, 1)}
 		if q.memory == nil || q.memory.Style != r.policy.Style {
 			// A state without this memory is from when every receiver was a webhook that got everything.
@@ -120,7 +130,9 @@ func (o *Outbox) Commit(key string, memory any, notices []model.Notice, records 
 	}
 	notices = slices.Clone(notices)
 	for i := range notices {
-		notices[i].ID = rand.Text()
+		if notices[i].ID == "" {
+			notices[i].ID = o.speaker.NewID(notices[i].About())
+		}
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -139,7 +151,9 @@ func (o *Outbox) Commit(key string, memory any, notices []model.Notice, records 
 func (o *Outbox) post(q *queue, messages []model.Message) {
 	for _, message := range messages {
 		o.sequence++
-		message.ID = cmp.Or(message.ID, rand.Text())
+		if message.ID == "" {
+			message.ID = q.policy.NewID(message.About() + message.Thread)
+		}
 		letter := &store.Letter{Sequence: o.sequence, Receiver: q.name, Notice: message.Notice, Envelope: message.Envelope}
 		q.letters, o.unsaved[letter.Sequence] = append(q.letters, letter), letter
 	}
@@ -154,7 +168,7 @@ func (o *Outbox) save(change store.Change) error {
 		defer q.publish()
 	}
 	if o.memoryStale {
-		all := map[string]any{memoryKey: memories}
+		all := map[string]any{MemoryKey: memories}
 		maps.Copy(all, change.Memories)
 		change.Memories = all
 	}

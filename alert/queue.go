@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -100,6 +101,8 @@ func (o *Outbox) deliver(ctx context.Context, q *queue) {
 		err := q.health.persist(ctx, len(messages), func() error {
 			if err := q.pace.Wait(ctx); err != nil {
 				return err
+			} else if !o.speaker.MaySpeak() {
+				return errors.New("another daemon may have taken over")
 			}
 			return q.send(ctx, messages)
 		})

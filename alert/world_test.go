@@ -158,7 +158,7 @@ func (w *world) startWith(keys string) {
 	var err error
 	w.state, err = store.Open(w.dir)
 	must(w.t, err)
-	w.Outbox, err = open(w.state, load(w.t, keys), slog.New(slog.NewTextHandler(&w.logged, nil)), w.dial)
+	w.Outbox, err = open(w.state, Sole{}, load(w.t, keys), slog.New(slog.NewTextHandler(&w.logged, nil)), w.dial)
 	must(w.t, err)
 	ctx, cancel := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup

@@ -153,3 +153,8 @@ receivers:                     # docs/alerts.md says what each is told, and when
 heartbeat:                     # an outside monitor that notices when cdcwatch dies
   url_file: /etc/cdcwatch/heartbeat.url
   interval: 1m
+
+ha:                            # several daemons share the work; see docs/ha.md
+  brokers: [kafka-1:9092, kafka-2:9092]   # also takes sasl, user, password and tls
+  group: cdcwatch              # its topic is cdcwatch.state
+  name: ops-1                  # this daemon; each needs its own

@@ -106,6 +106,7 @@ func (c *Config) check() error {
 	}
 	c.checkRedis(&p, names)
 	c.checkAlerting(&p)
+	c.checkHA(&p, port, names)
 	return errors.Join(p...)
 }
 
@@ -129,11 +130,7 @@ func (c *Connect) check(p *problems, key string) {
 	}
 	c.NameCache, c.MaxMoves = cmp.Or(c.NameCache, new(jvmNameCache)), cmp.Or(c.MaxMoves, new(20))
 	p.require(*c.MaxMoves > 0, key+".max_moves", "must be at least 1")
-	p.endpoints(key+".kafka.brokers", c.Kafka.Brokers, "9092")
-	c.Kafka.SASL = strings.ToLower(c.Kafka.SASL)
-	p.require(slices.Contains([]string{"", "plain", "scram-sha-256", "scram-sha-512"}, c.Kafka.SASL), key+".kafka.sasl", "must be plain, scram-sha-256 or scram-sha-512")
-	p.require((c.Kafka.SASL == "") == (c.Kafka.User == ""), key+".kafka", "needs both sasl and user, or neither")
-	p.require(c.Kafka.SASL == "" || len(c.Kafka.Brokers) > 0, key+".kafka.brokers", "is missing: a login is sent only to brokers that this file names")
+	c.Kafka.check(p, key+".kafka")
 	for i, topic := range c.Kafka.Topics {
 		_, err := model.Glob(topic, "")
 		p.require(topic != "" && err == nil && !strings.ContainsAny(strings.ReplaceAll(topic, "[^", "["), "^$+|() "), fmt.Sprintf("%s.kafka.topics[%d]", key, i), "%q is neither a name nor a glob such as orders.*", topic)
@@ -145,6 +142,14 @@ func (c *Connect) check(p *problems, key string) {
 			p.unique(named, topicKey, topic)
 		}
 	}
+}
+
+func (b *Bootstrap) check(p *problems, key string) {
+	p.endpoints(key+".brokers", b.Brokers, "9092")
+	b.SASL = strings.ToLower(b.SASL)
+	p.require(slices.Contains([]string{"", "plain", "scram-sha-256", "scram-sha-512"}, b.SASL), key+".sasl", "must be plain, scram-sha-256 or scram-sha-512")
+	p.require((b.SASL == "") == (b.User == ""), key, "needs both sasl and user, or neither")
+	p.require(b.SASL == "" || len(b.Brokers) > 0, key+".brokers", "is missing: a login is sent only to brokers that this file names")
 }
 
 func (c *Cluster) check(p *problems, key string, endpoints map[string]string) {

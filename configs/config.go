@@ -29,6 +29,7 @@ type Config struct {
 	Connectors []Override   `key:"connectors"`
 	Redis      []Redis      `key:"redis"`
 	Alerting   `key:",squash"`
+	HA         *HA   `key:"ha"`
 	API        API   `key:"api"`
 	Hooks      Hooks `key:"hooks"`
 	History    struct {
@@ -96,12 +97,17 @@ type Connect struct {
 	Kafka     Kafka `key:"kafka"`
 }
 
-// Kafka is how to reach a Connect cluster's brokers, and what to watch there besides the connectors' topics.
-type Kafka struct {
+// Bootstrap is how to reach a Kafka cluster.
+type Bootstrap struct {
 	Brokers []string `key:"brokers"`
 	SASL    string   `key:"sasl"`
 	Login   `key:",squash"`
 	TLS     *TLS `key:"tls"`
+}
+
+// Kafka is how to reach a Connect cluster's brokers, and what to watch there besides the connectors' topics.
+type Kafka struct {
+	Bootstrap `key:",squash"`
 
 	Topics      []string `key:"topics"`
 	ConfigTopic string   `key:"config_topic"`

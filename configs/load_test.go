@@ -115,7 +115,7 @@ receivers:
 		MaxLag: time.Minute, Budget: 5, BudgetWindow: time.Hour, Retry: retry.Default(),
 	})
 	equal(t, "connect", config.Connect, []Connect{{
-		Name: "main", URLs: []string{"http://connect-1:8083", "http://connect-2:8083"}, NameCache: new(30 * time.Second), MaxMoves: new(20), Kafka: Kafka{Brokers: []string{"kafka-1:9092"}},
+		Name: "main", URLs: []string{"http://connect-1:8083", "http://connect-2:8083"}, NameCache: new(30 * time.Second), MaxMoves: new(20), Kafka: Kafka{Bootstrap: Bootstrap{Brokers: []string{"kafka-1:9092"}}},
 	}})
 	equal(t, "dns", config.DNS.Servers, []string{"10.0.0.2:53"})
 	equal(t, "password", config.Clusters[0].Password, secret)

@@ -40,6 +40,9 @@ func (c *Config) LoadSecrets() error {
 	if c.loadWord(&p, "api.token", &c.API.Token, c.API.TokenFile, c.API.TokenEnv) && c.API.Token != "" {
 		p.require(len(c.API.Token) >= minToken, "api.token", "must have at least %d characters", minToken)
 	}
+	if c.HA != nil {
+		c.loadLogin(&p, "ha", &c.HA.Login, c.HA.TLS)
+	}
 	c.loadRedisSecrets(&p)
 	c.loadAlerting(&p)
 	c.findPrograms(&p)

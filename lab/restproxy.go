@@ -1,6 +1,8 @@
 package lab
 
 import (
+	"bytes"
+	"context"
 	"io"
 	"log"
 	"net/http"
@@ -62,11 +64,21 @@ func (p *RESTProxy) forward(response http.ResponseWriter, incoming *http.Request
 	request := Request{incoming.Method, incoming.URL.Path}
 	p.mu.Lock()
 	p.requests = append(p.requests, request)
-	before, after := p.before, p.after
+	before := p.before
 	p.mu.Unlock()
-	if before != nil && !before(request) {
+	// A request that is held back still arrives after its client has died, as one in the network does.
+	body, err := io.ReadAll(incoming.Body)
+	if err != nil || before != nil && !before(request) {
 		panic(http.ErrAbortHandler) // net/http's way to cut a connection
 	}
+	if incoming.Body = io.NopCloser(bytes.NewReader(body)); before != nil {
+		ctx, cancel := context.WithCancel(context.WithoutCancel(incoming.Context()))
+		defer cancel()
+		incoming = incoming.WithContext(ctx)
+	}
+	p.mu.Lock()
+	after := p.after
+	p.mu.Unlock()
 	proxy := httputil.ReverseProxy{
 		Rewrite:  func(r *httputil.ProxyRequest) { r.SetURL(p.target) },
 		ErrorLog: log.New(io.Discard, "", 0),

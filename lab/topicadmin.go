@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/segmentio/kafka-go"
+
+	"cdcwatch/kafka/broker"
+	"cdcwatch/monitor/model"
 )
 
 // TopicOptions shape a topic.
@@ -127,4 +130,16 @@ func (b *Broker) Topics(ctx context.Context) (names []string, err error) {
 		return nil
 	})
 	return names, err
+}
+
+// Count returns how many records a topic's first partition still holds, and how many were ever written there.
+func (b *Broker) Count(ctx context.Context, topic string) (kept, written int64, err error) {
+	link, p := broker.NewLink(b.Address, broker.Access{}), model.Partition{Topic: topic}
+	defer link.Close()
+	end := link.Offsets(ctx, []model.OffsetQuery{{Partition: p, Time: model.LogEnd}})[0]
+	if end.Fault != nil {
+		return 0, 0, end.Fault
+	}
+	err = link.Scan(ctx, p, 0, end.Offset, func(_, _ []byte) { kept++ })
+	return kept, end.Offset, err
 }

@@ -41,6 +41,8 @@ type Watch struct {
 	Config  string
 	// URL is that of its page.
 	URL string
+	// Name is what its group knows it by.
+	Name string
 
 	binary string
 	api    *web.Client

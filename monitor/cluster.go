@@ -29,6 +29,7 @@ type cluster struct {
 	monitor  *Monitor
 	hosts    *hosts
 	lap      *lap
+	seat     *seat
 	memory   rules.Memory
 	readers  []configs.Reader
 	catalogs catalogs
@@ -45,6 +46,7 @@ type cluster struct {
 	// lookBegan is when the single look that is under way began. It checks each catalog once.
 	lookBegan  time.Time
 	saved      time.Time
+	glimpse    uint64
 	storeFault *model.Fault
 	decision   atomic.Pointer[rules.Decision]
 }
@@ -61,13 +63,14 @@ func newCluster(m *Monitor, settings configs.Cluster) *cluster {
 		names: map[string]*probe[model.Resolution]{}, servers: map[string]*server{},
 	}
 	h.trusted.Store(&[]string{})
-	return &cluster{
+	c := &cluster{
 		monitor: m, hosts: h, readers: settings.Readers, lap: m.newLap(settings.Name, stuck), catalogs: catalogs{h, map[model.HostID]*catalogReader{}}, scanners: make(slots, scanners),
 		writes: map[model.HostID]model.Fact[model.Scan]{}, connectors: map[model.ConnectorID]*connectorState{}, answers: make(chan func(), 64), commands: make(chan pendingCommand),
 	}
+	c.seat = m.newSeat("cluster/"+settings.Name, c.load, c.show)
+	c.seat.obey = c.obey
+	return c
 }
-
-func (c *cluster) key() string { return "cluster/" + c.hosts.policy.Name }
 
 func (c *cluster) run(ctx context.Context) {
 	defer c.close()
@@ -81,10 +84,17 @@ func (c *cluster) run(ctx context.Context) {
 			pause = hurried
 		}
 		c.wait(ctx, time.After(pause), d.Hurry)
+		if !c.standBy(ctx) {
+			break
+		}
 		c.step(ctx, glance)
 	}
-	c.save(&rules.Decision{})
+	last := *c.decision.Load()
+	last.Notices, last.Actions = nil, nil
+	c.save(&last)
 }
+
+func (c *cluster) looked() bool { return !c.decision.Load().Cluster.LookedAt.IsZero() }
 
 func (c *cluster) close() {
 	c.hosts.close()
@@ -114,6 +124,7 @@ func (c *cluster) wait(ctx context.Context, due <-chan time.Time, hurry bool) {
 		case command := <-c.commands:
 			c.pending = append(c.pending, command)
 		case <-due:
+		case <-c.seat.changed():
 		case <-ctx.Done():
 		}
 		return
@@ -124,7 +135,7 @@ func (c *cluster) wait(ctx context.Context, due <-chan time.Time, hurry bool) {
 func (c *cluster) step(ctx context.Context, patience time.Duration) {
 	connectors, unlisted := c.gatherConnectors()
 	facts := c.hosts.look(ctx, &c.memory.Topology, connectors, patience)
-	if ctx.Err() != nil && c.decision.Load() != nil {
+	if ctx.Err() != nil && c.looked() {
 		return // questions that were cut short say nothing about the servers
 	}
 	facts.Connectors, facts.Unlisted, facts.StoreFault = connectors, unlisted, c.storeFault
@@ -144,14 +155,14 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 
 	d := c.decide(facts, policy)
 
-	if !policy.OneLook && (d.Store || c.storeFault != nil || time.Since(c.saved) > saveEvery) {
+	if !policy.OneLook && (c.showsMore(&d) || d.Store || c.storeFault != nil && c.storeFault.Kind != model.Unshared || time.Since(c.saved) > saveEvery) {
 		c.save(&d)
 	}
 	for _, note := range d.Notes {
 		c.monitor.log.Info(note.Message, "connector", note.Connector, "detail", note.Detail)
 	}
 	for _, request := range d.Requests {
-		if !request.Kind.Acts() || c.storeFault == nil && !policy.OneLook {
+		if !request.Kind.Acts() || c.storeFault == nil && !policy.OneLook && c.seat.mayAct(holds) {
 			c.execute(ctx, request)
 		}
 	}
@@ -190,7 +201,7 @@ func (c *cluster) decide(facts model.Facts, policy model.ClusterPolicy) rules.De
 }
 
 func (c *cluster) save(d *rules.Decision) {
-	c.saved, c.storeFault = time.Now(), model.FaultOf(c.monitor.record(c.key(), &c.memory, d))
+	c.saved, c.storeFault = time.Now(), model.FaultOf(c.seat.save(&c.memory, c.view(d), d.Notices, d.Actions))
 }
 
 // settle looks until the rules have nothing more to ask.

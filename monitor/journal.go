@@ -18,7 +18,6 @@ import (
 
 // Memories gives back what an earlier run stored.
 type Memories interface {
-	Keys() ([]string, error)
 	Load(key string, memory any) error
 }
 
@@ -28,31 +27,20 @@ type Journal interface {
 	Receivers() []model.ReceiverReport
 }
 
-// Restore takes up where an earlier run left off, and has this run stored.
-func (m *Monitor) Restore(memories Memories, journal Journal) error {
+// Restore takes up where an earlier run left off, and has this run stored. stored lists the memories.
+func (m *Monitor) Restore(memories Memories, stored []string, journal Journal) (err error) {
 	m.journal = journal
-	loads := map[string]any{stewardKey: &m.steward.memory}
-	for _, c := range m.clusters {
-		loads[c.key()] = &c.memory
-	}
 	for _, c := range m.connects {
-		loads[c.key()], loads[c.watch.key()] = &c.ledger, c.watch.memory
+		c.watch.policy.OneLook = false
 	}
-	for _, w := range m.redis {
-		loads[w.key()] = w.memory
+	for _, s := range m.seats {
+		err = errors.Join(err, s.load(memories))
 	}
-	keys, err := memories.Keys()
-	for _, key := range keys {
-		if memory, configured := loads[key]; configured {
-			err = errors.Join(err, memories.Load(key, memory))
-		} else if !m.ordersOnly {
+	for _, key := range stored {
+		if m.seats[key] == nil && !m.ordersOnly {
 			err = errors.Join(err, m.drop(memories, key))
 		}
 	}
-	for _, c := range m.connects {
-		c.watch.restored()
-	}
-	m.steward.publish(&rules.Decision{Findings: m.steward.memory.Ledger.Findings()})
 	return err
 }
 
@@ -79,16 +67,19 @@ func (m *Monitor) drop(memories Memories, key string) error {
 	if err := memories.Load(key, memory); err != nil {
 		return err
 	}
-	if notices := closing(time.Now()); len(notices) > 0 {
-		_ = m.record(key, memory, &rules.Decision{Notices: notices}) // if that fails, they are resolved again at the next start
+	if notices := closing(time.Now()); len(notices) > 0 || m.team != nil {
+		s := &seat{monitor: m, key: key, loaded: true}
+		if m.team != nil {
+			s.tenure, _ = m.team.Tenure(key)
+		}
+		_ = s.save(memory, view{}, notices, nil) // if that fails, they are resolved again at the next start
 	}
 	return nil
 }
 
-// record logs a decision's changes, and stores memory with them.
-func (m *Monitor) record(key string, memory any, d *rules.Decision) error {
-	var records []model.Record
-	for _, notice := range d.Notices {
+// logged logs and counts a decision's changes, and returns them as the history keeps them.
+func (m *Monitor) logged(notices []model.Notice, actions []model.Record) (records []model.Record) {
+	for _, notice := range notices {
 		if records = append(records, notice.Record()); notice.Status == model.Resolved {
 			m.log.Info(string(notice.Status), "code", notice.Code, "subject", notice.Subject)
 			continue
@@ -96,12 +87,12 @@ func (m *Monitor) record(key string, memory any, d *rules.Decision) error {
 		level := slog.LevelInfo + slog.Level(notice.Severity.Level())*(slog.LevelWarn-slog.LevelInfo)
 		m.log.Log(context.Background(), level, string(notice.Status), "code", notice.Code, "subject", notice.Subject, "summary", notice.Summary, "next_step", notice.NextStep)
 	}
-	for _, action := range d.Actions {
+	for _, action := range actions {
 		m.log.Info(string(action.Status), "code", action.Code, "subject", action.Subject, "summary", action.Summary)
 	}
-	records = append(records, d.Actions...)
+	records = append(records, actions...)
 	m.tallies.add(records)
-	return m.journal.Commit(key, memory, d.Notices, records)
+	return records
 }
 
 type tallies struct {

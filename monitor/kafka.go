@@ -10,7 +10,6 @@ import (
 
 	"cdcwatch/kafka/broker"
 	"cdcwatch/monitor/model"
-	"cdcwatch/monitor/rules"
 	"cdcwatch/monitor/rules/topics"
 )
 
@@ -22,6 +21,7 @@ type kafkaWatch struct {
 	connect *connectCluster
 	policy  topics.Policy
 	lap     *lap
+	seat    *seat
 
 	// mu guards memory and pulses. It is never held during a question.
 	mu     sync.Mutex
@@ -32,6 +32,8 @@ type kafkaWatch struct {
 	search     storageSearch
 	routed     map[model.ConnectorID]time.Time
 	decision   atomic.Pointer[topics.Decision]
+	// shown is what the status says. Every daemon reads the topics for its own gates, but only their owner's findings count.
+	shown atomic.Pointer[view]
 }
 
 // pulse has a connection of its own, because a broker serves each connection's requests in turn.
@@ -68,15 +70,17 @@ func newKafkaWatch(c *connectCluster) *kafkaWatch {
 		pulses: map[string]*pulse{}, sweepLinks: links{}, routed: map[model.ConnectorID]time.Time{},
 	}
 	w.decision.Store(&topics.Decision{})
+	w.seat = c.monitor.newSeat("topics/"+c.settings.Name, w.load, func(v view) { w.shown.Store(&v) })
+	w.seat.obey = func(_ context.Context, command model.Command) error { return w.ack(command) }
 	return w
 }
 
-func (w *kafkaWatch) key() string { return "topics/" + w.policy.Connect }
-
-// restored publishes what was open, so that it is shown before any broker has answered.
-func (w *kafkaWatch) restored() {
-	w.policy.OneLook = false
-	w.decision.Store(&topics.Decision{Findings: w.memory.Ledger.Findings()})
+// load publishes what was open, so that it is shown before any broker has answered.
+func (w *kafkaWatch) load(from Memories) error {
+	w.memory = topics.NewMemory()
+	err := from.Load(w.seat.key, w.memory)
+	w.shown.Store(&view{Findings: w.memory.Ledger.Findings(), Kafka: model.KafkaReport{Connect: w.policy.Connect}})
+	return err
 }
 
 func (w *kafkaWatch) locked(do func()) {
@@ -110,7 +114,7 @@ func (w *kafkaWatch) run(ctx context.Context) {
 		return pulseEvery
 	}
 	each([]func(context.Context) time.Duration{beat, w.sweep, w.askRoutes, w.findStorage}, func(step func(context.Context) time.Duration) { repeat(ctx, step) })
-	w.locked(func() { _ = w.store(nil) }) // what is lost is learned again
+	w.locked(func() { _ = w.seat.save(w.memory, *w.shown.Load(), nil, nil) }) // what is lost is learned again
 	w.close()
 }
 
@@ -170,30 +174,33 @@ func (w *kafkaWatch) feel(ctx context.Context, patience time.Duration) {
 
 // decide needs mu.
 func (w *kafkaWatch) decide(actions ...model.Record) (err error) {
+	onDuty, anew := w.seat.take()
 	facts := topics.Facts{Fleet: w.fleet(), Pulses: map[string]model.Fact[model.Roster]{}}
 	for address, p := range w.pulses {
 		facts.Pulses[address] = p.latest()
 	}
 	d := topics.Decide(w.memory, facts, w.policy, time.Now())
-	if (d.Store || len(actions) > 0) && !w.policy.OneLook {
-		err = w.store(d.Notices, actions...)
+	if w.decision.Store(&d); !onDuty {
+		return nil
 	}
-	w.decision.Store(&d)
+	v := view{Findings: d.Findings, Kafka: d.Report}
+	if (d.Store || anew || len(actions) > 0) && !w.policy.OneLook {
+		err = w.seat.save(w.memory, v, d.Notices, actions)
+	}
+	w.shown.Store(&v)
 	return err
 }
 
-func (w *kafkaWatch) store(notices []model.Notice, actions ...model.Record) error {
-	return w.connect.monitor.record(w.key(), w.memory, &rules.Decision{Notices: notices, Actions: actions})
-}
-
-// ack reports whether the subject had a finding to close, and returns once that is stored.
-func (w *kafkaWatch) ack(command model.Command) (found bool, err error) {
+// ack returns once it is stored.
+func (w *kafkaWatch) ack(command model.Command) (err error) {
 	w.locked(func() {
-		if found = w.memory.Ack(command.Name); found {
+		if onDuty, _ := w.seat.take(); !onDuty {
+			err = errHandedOver
+		} else if w.memory.Ack(command.Name) {
 			err = w.decide(command.Record(w.policy.Connect, time.Now()))
 		}
 	})
-	return found, err
+	return err
 }
 
 // delivery is the zero fact for a connector that no turn has seen yet.

@@ -56,13 +56,13 @@ func (m *Monitor) Alive() error {
 
 // MakeWayFor waits for a good moment, and says why a monitor with that config must not take over, if so.
 func (m *Monitor) MakeWayFor(ctx context.Context, next *configs.Config) error {
-	if m.config.Listen != next.Listen || m.config.StateDir != next.StateDir || m.config.API.WebConfig != next.API.WebConfig {
-		return errors.New("a change of listen, state_dir or api.web_config takes a restart")
+	if m.config.Listen != next.Listen || m.config.StateDir != next.StateDir || m.config.API.WebConfig != next.API.WebConfig || !m.config.HA.Same(next.HA) {
+		return errors.New("a change of listen, state_dir, ha or api.web_config takes a restart")
 	}
 	if !m.awaitLull(ctx) {
 		return errors.New("a move is waiting for Connect, a hook or a restart command, which a reload would cut short: try again")
 	}
-	if slices.ContainsFunc(m.clusters, func(c *cluster) bool { return c.decision.Load().Unstored }) || slices.ContainsFunc(m.redis, (*redisWatch).unstored) {
+	if m.team == nil && slices.ContainsFunc(m.clusters, func(c *cluster) bool { return c.decision.Load().Unstored }) || slices.ContainsFunc(m.redis, (*redisWatch).unstored) {
 		return errors.New("the state cannot be saved, and a reload would lose what is only in memory")
 	}
 	return m.Abandons(next)

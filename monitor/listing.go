@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -43,6 +44,7 @@ type connectCluster struct {
 	kafka    broker.Access
 	watch    *kafkaWatch
 	lap      *lap
+	seat     *seat
 	turns    turns
 
 	offsetReaders, topicReaders slots
@@ -100,10 +102,12 @@ func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, e
 	// A listing waits for each worker in turn.
 	c.watch, c.lap = newKafkaWatch(c), m.newLap(settings.Name, time.Duration(1+len(settings.URLs))*time.Minute)
 	c.listing.Store(&listing{})
+	c.seat = m.newSeat("connect/"+settings.Name, func(from Memories) error {
+		c.ledger = ledger.Ledger{}
+		return from.Load(c.seat.key, &c.ledger)
+	}, func(v view) { c.decision.Store(&rules.Decision{Findings: v.Findings, Connectors: v.Connectors}) })
 	return c, nil
 }
-
-func (c *connectCluster) key() string { return "connect/" + c.settings.Name }
 
 func (c *connectCluster) run(ctx context.Context) {
 	for ticks := time.Tick(listEvery); ; {
@@ -140,18 +144,21 @@ func (c *connectCluster) list(ctx context.Context) {
 	}
 	next.kafkaCluster = c.versions.KafkaCluster
 	c.listing.Store(next)
-
+	defer c.lap.done()
+	onDuty, anew := c.seat.take()
+	if !onDuty {
+		return
+	}
 	var unmatched []model.ConnectorFacts
 	for _, e := range next.byCluster[""] {
 		unmatched = append(unmatched, model.ConnectorFacts{Connector: e.Connector, Policy: e.policy, Status: model.Fact[model.Status]{Value: e.status}})
 	}
 	d := rules.DecideConnect(&c.ledger, c.settings.Name, next.fault, unmatched, c.deadWorkers(next), c.monitor.journal == nil, time.Now())
-	if d.Store && c.monitor.journal != nil {
+	if c.monitor.journal != nil && (d.Store || anew || c.monitor.team != nil && !reflect.DeepEqual(d.Connectors, c.decision.Load().Connectors)) {
 		// A failure costs a repeated alert after a restart at worst, and the clusters report it.
-		_ = c.monitor.record(c.key(), &c.ledger, &d)
+		_ = c.seat.save(&c.ledger, view{Findings: d.Findings, Connectors: d.Connectors}, d.Notices, nil)
 	}
 	c.decision.Store(&d)
-	c.lap.done()
 }
 
 // deadWorkers counts the connectors of each worker that a cluster's loop has found down.

@@ -3,6 +3,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -27,21 +28,28 @@ type Monitor struct {
 	redis    []*redisWatch
 	steward  *steward
 	laps     []*lap
+	seats    map[string]*seat
 	tallies  tallies
 
 	// journal is nil for single looks, which store nothing and tell nobody.
 	journal Journal
+	// team is nil without ha.
+	team Team
+	// strangers holds the findings of the loops that only other daemons' configs have.
+	strangers atomic.Pointer[map[string]stranger]
+	unloaded  atomic.Pointer[model.Fault]
 	// ordersOnly keeps heal mode from moving anything unasked.
 	ordersOnly bool
 	supposed   *model.Command
-	draining   atomic.Bool
+	// draining is also set for a reload, and leaving only for a shutdown.
+	draining, leaving atomic.Bool
 	// writing counts the requests under way that change a connector or run a command.
 	writing atomic.Int32
 }
 
 // New opens no connection yet. The config's secrets must be loaded.
 func New(config *configs.Config, log *slog.Logger) (*Monitor, error) {
-	m := &Monitor{config: config, log: log, resolver: dns.New(config.DNS.Servers), tallies: tallies{counts: map[model.Tally]uint64{}}}
+	m := &Monitor{config: config, log: log, resolver: dns.New(config.DNS.Servers), seats: map[string]*seat{}, tallies: tallies{counts: map[model.Tally]uint64{}}}
 	m.steward = newSteward(m)
 	for _, settings := range config.Clusters {
 		m.clusters = append(m.clusters, newCluster(m, settings))
@@ -72,7 +80,11 @@ func each[T any](items []T, do func(T)) {
 
 // survey learns the hosts and then the connectors, which are matched by the hosts' addresses.
 func (m *Monitor) survey(ctx context.Context) {
-	each(m.clusters, func(c *cluster) { c.hosts.look(ctx, &c.memory.Topology, nil, silence) })
+	each(m.clusters, func(c *cluster) {
+		if onDuty, _ := c.seat.take(); onDuty {
+			c.begin(ctx)
+		}
+	})
 	each(m.connects, func(c *connectCluster) { c.list(ctx) })
 }
 
@@ -82,7 +94,11 @@ func (m *Monitor) Run(stop context.Context, ready func()) {
 	defer cancel()
 	m.survey(ctx)
 	each(m.connects, func(c *connectCluster) { c.watch.meet(ctx, glance) })
-	each(m.clusters, func(c *cluster) { c.step(ctx, glance) })
+	each(m.clusters, func(c *cluster) {
+		if c.onDuty(ctx) {
+			c.step(ctx, glance)
+		}
+	})
 	each(m.redis, func(w *redisWatch) { w.step(ctx, 2*glance) })
 	var listers sync.WaitGroup
 	listers.Go(func() { each(m.redis, func(w *redisWatch) { w.run(ctx) }) })
@@ -96,6 +112,7 @@ func (m *Monitor) Run(stop context.Context, ready func()) {
 		if m.draining.Store(true); errors.Is(context.Cause(stop), ErrReplaced) {
 			cancel()
 		} else {
+			m.leaving.Store(true)
 			time.AfterFunc(drainLimit, cancel)
 		}
 	})
@@ -144,7 +161,7 @@ func (m *Monitor) Report() model.Report {
 		report.Clusters, report.Connectors = append(report.Clusters, d.Cluster), append(report.Connectors, d.Connectors...)
 	}
 	for _, c := range m.connects {
-		report.Connectors, report.Kafka = append(report.Connectors, c.decision.Load().Connectors...), append(report.Kafka, c.watch.decision.Load().Report)
+		report.Connectors, report.Kafka = append(report.Connectors, c.decision.Load().Connectors...), append(report.Kafka, c.watch.shown.Load().Kafka)
 	}
 	for _, w := range m.redis {
 		report.Redis = append(report.Redis, w.decision.Load().Report)
@@ -152,18 +169,23 @@ func (m *Monitor) Report() model.Report {
 	if m.journal != nil {
 		report.Receivers = m.journal.Receivers()
 	}
+	m.reportTeam(&report)
 	slices.SortFunc(report.Connectors, func(a, b model.ConnectorReport) int { return strings.Compare(a.Name, b.Name) })
 	return report
 }
 
 // Findings lists what is open, the most urgent first.
 func (m *Monitor) Findings() []model.Finding {
+	m.refresh()
 	findings := append([]model.Finding{}, m.steward.decision.Load().Findings...)
+	for _, s := range *cmp.Or(m.strangers.Load(), new(map[string]stranger)) {
+		findings = append(findings, s.findings...)
+	}
 	for _, c := range m.clusters {
 		findings = append(findings, c.decision.Load().Findings...)
 	}
 	for _, c := range m.connects {
-		findings = append(append(findings, c.decision.Load().Findings...), c.watch.decision.Load().Findings...)
+		findings = append(append(findings, c.decision.Load().Findings...), c.watch.shown.Load().Findings...)
 	}
 	for _, w := range m.redis {
 		findings = append(findings, w.decision.Load().Findings...)
@@ -174,6 +196,7 @@ func (m *Monitor) Findings() []model.Finding {
 
 // Kept returns the copies of every connector's offset and config, by name.
 func (m *Monitor) Kept() (kept []model.Kept) {
+	m.refresh()
 	for _, c := range m.clusters {
 		kept = append(kept, c.decision.Load().Kept...)
 	}

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
-	"cdcwatch/monitor/rules"
 	"cdcwatch/monitor/rules/pubsub"
 )
 
@@ -25,6 +25,7 @@ type redisWatch struct {
 	monitor *Monitor
 	policy  pubsub.Policy
 	lap     *lap
+	seat    *seat
 
 	// mu is held for a whole look. It guards all but decision.
 	mu         sync.Mutex
@@ -50,11 +51,15 @@ func newRedisWatch(m *Monitor, settings configs.Redis) *redisWatch {
 	for _, e := range settings.Expect {
 		w.policy.Expect = append(w.policy.Expect, pubsub.Expectation{Channel: e.Channel, ShardChannel: e.ShardChannel, Client: e.Client, User: e.User, Min: *e.Min})
 	}
-	w.decision.Store(&pubsub.Decision{Report: model.RedisReport{Name: settings.Name, Nodes: []model.RedisNodeReport{}}})
+	w.seat = m.newSeat("redis/"+settings.Name, func(from Memories) error {
+		w.memory = pubsub.NewMemory()
+		return from.Load(w.seat.key, w.memory)
+	}, func(v view) {
+		w.decision.Store(&pubsub.Decision{Findings: v.Findings, Report: *cmp.Or(v.Redis, &model.RedisReport{Name: settings.Name, Nodes: []model.RedisNodeReport{}})})
+	})
+	w.seat.obey = func(_ context.Context, command model.Command) error { return w.ack(command) }
 	return w
 }
-
-func (w *redisWatch) key() string { return "redis/" + w.policy.Name }
 
 func (w *redisWatch) run(ctx context.Context) {
 	due := time.NewTicker(redisEvery)
@@ -66,7 +71,7 @@ func (w *redisWatch) run(ctx context.Context) {
 		case <-ctx.Done():
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			w.save(nil)
+			w.save(w.decision.Load(), nil)
 			w.close()
 			return
 		}
@@ -93,6 +98,12 @@ func (w *redisWatch) close() { w.nodes.prune() }
 func (w *redisWatch) step(ctx context.Context, patience time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	onDuty, anew := w.seat.take()
+	if w.storeFault = w.seat.fault(w.storeFault); !onDuty {
+		w.close()
+		w.lap.done()
+		return
+	}
 	w.memory.Adopt(w.policy)
 	facts := w.nodes.look(ctx, patience, func(facts pubsub.Facts) pubsub.Questions { return pubsub.Wanted(w.memory, facts, w.policy, time.Now()) })
 	if ctx.Err() != nil {
@@ -105,11 +116,11 @@ func (w *redisWatch) step(ctx context.Context, patience time.Duration) {
 
 	d := pubsub.Decide(w.memory, facts, w.policy, time.Now())
 
-	if !w.policy.OneLook && (len(d.Notices)+len(d.Actions) > 0 || w.storeFault != nil || time.Since(w.saved) > saveEvery) {
-		w.save(d.Notices, d.Actions...)
+	if !w.policy.OneLook && (anew || len(d.Notices)+len(d.Actions) > 0 || w.storeFault != nil || time.Since(w.saved) > saveEvery) {
+		w.save(&d, d.Notices, d.Actions...)
 	}
 	if d.Cut != nil {
-		w.cut(ctx, *d.Cut)
+		w.cut(ctx, &d, holds)
 	}
 	if len(d.Probes) > 0 && !facts.Passive && time.Since(w.probed) > pubsub.ProbeEvery-redisEvery/2 {
 		w.probed = time.Now()
@@ -119,29 +130,32 @@ func (w *redisWatch) step(ctx context.Context, patience time.Duration) {
 	w.lap.done()
 }
 
-func (w *redisWatch) cut(ctx context.Context, cut model.Cut) {
-	if w.storeFault != nil {
+func (w *redisWatch) cut(ctx context.Context, d *pubsub.Decision, holds model.Holds) {
+	if w.storeFault != nil || !w.seat.mayAct(holds) {
 		w.memory.NoteCut(0, nil)
 		return
 	}
 	// A shutdown or a reload lets it finish, so that its outcome is known.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), silence)
 	defer cancel()
-	closed, err := w.nodes.nodes[cut.Address].client.Cut(ctx, cut)
+	closed, err := w.nodes.nodes[d.Cut.Address].client.Cut(ctx, *d.Cut)
 	w.memory.NoteCut(closed, model.FaultOf(err))
-	w.save(nil)
+	w.save(d, nil)
 }
 
-func (w *redisWatch) save(notices []model.Notice, actions ...model.Record) {
-	w.saved, w.storeFault = time.Now(), model.FaultOf(w.monitor.record(w.key(), w.memory, &rules.Decision{Notices: notices, Actions: actions}))
+func (w *redisWatch) save(d *pubsub.Decision, notices []model.Notice, actions ...model.Record) {
+	w.saved, w.storeFault = time.Now(), model.FaultOf(w.seat.save(w.memory, view{Findings: d.Findings, Redis: &d.Report}, notices, actions))
 }
 
 // ack returns once it is stored. The next look closes what it was meant for.
 func (w *redisWatch) ack(command model.Command) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if onDuty, _ := w.seat.take(); !onDuty {
+		return errHandedOver
+	}
 	w.memory.Ack()
-	if w.save(nil, command.Record(w.policy.Name, time.Now())); w.storeFault != nil {
+	if w.save(w.decision.Load(), nil, command.Record(w.policy.Name, time.Now())); w.storeFault != nil {
 		return fmt.Errorf("the command cannot be stored: %w", w.storeFault)
 	}
 	return nil
@@ -162,5 +176,5 @@ func (w *redisWatch) answered() bool {
 func (w *redisWatch) unstored() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.storeFault != nil
+	return w.storeFault != nil && w.storeFault.Kind != model.Unshared
 }

@@ -27,8 +27,9 @@ func (w *kafkaWatch) sweep(ctx context.Context) time.Duration {
 	ids, fleet := slices.Collect(maps.Keys(brokers)), w.fleet()
 	layout := timed(func() (model.Layout, error) { return brokers[ids[0]].Layout(ctx, expected) })
 	var sweep *topics.Sweep
+	var plannedBy *topics.Memory
 	if ctx.Err() == nil {
-		w.locked(func() { sweep = w.memory.Plan(layout, fleet, w.policy) })
+		w.locked(func() { sweep, plannedBy = w.memory.Plan(layout, fleet, w.policy), w.memory })
 	}
 	if sweep == nil {
 		return pulseEvery
@@ -46,7 +47,11 @@ func (w *kafkaWatch) sweep(ctx context.Context) time.Duration {
 	var unproved []string
 	pause := pulseEvery
 	if ctx.Err() == nil {
-		w.locked(func() { unproved, pause = w.memory.Absorb(sweep, w.policy), w.memory.Pause() })
+		w.locked(func() {
+			if w.memory == plannedBy { // else another daemon's has replaced it
+				unproved, pause = w.memory.Absorb(sweep, w.policy), w.memory.Pause()
+			}
+		})
 	}
 	if len(unproved) > 0 {
 		w.connect.monitor.log.Warn("the remembered record has expired, so a reset and refill while cdcwatch was down cannot be ruled out", "topics", len(unproved), "first", unproved[0])

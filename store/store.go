@@ -133,7 +133,9 @@ type Change struct {
 	// Memories are stored by key, as JSON.
 	Memories map[string]any
 	Letters  []Letter
-	Records  []model.Record
+	// AllLetters has Letters replace those that are stored.
+	AllLetters bool
+	Records    []model.Record
 }
 
 // Save writes all of the change or nothing, and waits for the disk.
@@ -142,6 +144,9 @@ func (s *Store) Save(change Change) error {
 		err := s.extendHistory(tx, change.Records)
 		for key, memory := range change.Memories {
 			err = errors.Join(err, put(tx, memoryBucket, []byte(key), memory))
+		}
+		if change.AllLetters {
+			err = errors.Join(err, tx.DeleteBucket([]byte(outboxBucket)), prepare(tx))
 		}
 		for _, letter := range change.Letters {
 			err = errors.Join(err, put(tx, outboxBucket, letter.key(), letter))

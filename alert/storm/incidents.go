@@ -96,7 +96,7 @@ func (m *Memory) begin(p Policy, now time.Time) (messages []model.Message) {
 			continue
 		}
 		lead := items[slices.IndexFunc(items, func(it *item) bool { return due(it) || it.certain() && it.tellable(p) })]
-		id := sha256.Sum256(fmt.Append(nil, cluster, lead.Key(), now.UnixNano()))
+		id := sha256.Sum256([]byte(p.NewID(cluster + " " + lead.Key())))
 		in := &incident{ID: fmt.Sprintf("%x", id[:6]), Lead: lead.Finding, Began: lead.Began, Opened: now}
 		m.join(in, lead, now)
 		for _, it := range items {

@@ -35,6 +35,8 @@ type Policy struct {
 	Wait time.Duration
 	// Remind is the time between reminders, or 0 for none.
 	Remind time.Duration
+	// NewID makes an incident unique.
+	NewID func(about string) string
 }
 
 func (p Policy) routes(f model.Finding) bool {
@@ -133,6 +135,25 @@ func (m *Memory) Missed(message model.Message, now time.Time) {
 		return
 	}
 	put(&m.missed, message.Thread, now)
+	m.changed = true
+}
+
+// Overhear takes in the last message of a thread that another daemon has sent. The next Step puts right what that left wrong.
+func (m *Memory) Overhear(message model.Message) {
+	at := slices.IndexFunc(m.Incidents, func(in *incident) bool { return in.ID == message.Thread })
+	switch ended := message.Status == model.Resolved; {
+	case m.Style == Chat, message.Thread == "":
+	case m.Style != Pager && ended:
+		delete(m.Heard, message.Thread)
+	case m.Style != Pager:
+		if _, heard := m.Heard[message.Thread]; !heard {
+			put(&m.Heard, message.Thread, message.Finding)
+		}
+	case at >= 0:
+		m.Incidents[at].Unheard = m.Incidents[at].Unheard || ended
+	case !ended:
+		m.Owed = append(m.Owed, resolve{model.Notice{Time: message.Time, Status: model.Resolved, Finding: message.Finding}, message.Thread})
+	}
 	m.changed = true
 }
 

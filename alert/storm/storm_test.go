@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,7 +27,8 @@ type timeline struct {
 }
 
 func newTimeline(t *testing.T, style Style) *timeline {
-	policy := Policy{Style: style, Covers: func(model.Finding) bool { return true }, Severity: model.Warning, Wait: 2 * time.Minute}
+	var ids atomic.Int64
+	policy := Policy{Style: style, Covers: func(model.Finding) bool { return true }, Severity: model.Warning, Wait: 2 * time.Minute, NewID: func(string) string { return fmt.Sprint(ids.Add(1)) }}
 	if style == Pager {
 		policy.Severity = model.Critical
 	}

@@ -60,6 +60,9 @@ func (a *app) control(ctx context.Context, work func(*web.Client) error) error {
 	} else if !absent(err) {
 		return err
 	}
+	if config.HA != nil {
+		return errors.New("no daemon runs on this host, and with ha a command does not act by itself: start it, or ask another with --url")
+	}
 	quiet := slog.New(slog.DiscardHandler)
 	config.Listen = ""
 	only, err := newShift(config, quiet)

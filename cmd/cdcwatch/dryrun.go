@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"strings"
-	"time"
 
 	"cdcwatch/monitor/model"
 )
@@ -17,7 +17,7 @@ func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command
 		return err
 	}
 	command.DryRun = true
-	began := time.Now()
+	var c model.ConnectorReport
 	look, alone := daemon.Report, false
 	if _, err := daemon.Report(ctx); err != nil && config != nil {
 		m, err := a.looker()
@@ -27,18 +27,18 @@ func (a *app) rehearse(ctx context.Context, out io.Writer, command model.Command
 		defer m.Close()
 		m.Suppose(command)
 		look, alone = func(ctx context.Context) (model.Report, error) { return m.Look(ctx), ctx.Err() }, true
-	} else if _, err := awaitListed(ctx, daemon, command.Name); err != nil {
+	} else if c, err = awaitListed(ctx, daemon, command.Name); err != nil {
 		return err
 	} else if err := daemon.Command(ctx, command); err != nil {
 		return err
 	}
-	var c model.ConnectorReport
+	earlier := cmp.Or(c.DryRun, &model.Rehearsal{}).Asked
 	code, err := patiently(func() (int, error) {
 		report, err := look(ctx)
 		if err == nil {
 			c, err = findConnector(report, command.Name)
 		}
-		if err == nil && (c.DryRun == nil || c.DryRun.Asked.Before(began)) {
+		if err == nil && (c.DryRun == nil || c.DryRun.Asked.Equal(earlier)) {
 			err = errors.New("the daemon did not answer the dry run")
 		}
 		if err != nil {

@@ -55,15 +55,16 @@ func moveFlags(cmd *cobra.Command, command *model.Command) {
 
 // awaitListed allows for the second or two that the daemon takes to list a connector that has just been created.
 // An order for one that is not listed would run later, unseen.
-func awaitListed(ctx context.Context, daemon *web.Client, name string) (unlisted, err error) {
+// Its report is empty if it is not.
+func awaitListed(ctx context.Context, daemon *web.Client, name string) (c model.ConnectorReport, err error) {
 	_, err = patiently(func() (int, error) {
 		report, err := daemon.Report(ctx)
-		if _, unlisted = findConnector(report, name); unlisted != nil {
+		if c, _ = findConnector(report, name); c.Name == "" {
 			return 1, err
 		}
 		return 0, err
 	})
-	return unlisted, err
+	return c, err
 }
 
 func findConnector(report model.Report, name string) (model.ConnectorReport, error) {
@@ -76,9 +77,12 @@ func findConnector(report model.Report, name string) (model.ConnectorReport, err
 
 // move gives the order and follows it until it ends, or until a gate holds the connector stopped.
 func move(ctx context.Context, out io.Writer, daemon *web.Client, command model.Command) error {
-	if unlisted, err := awaitListed(ctx, daemon, command.Name); cmp.Or(err, unlisted) != nil {
-		return cmp.Or(err, unlisted)
+	before, err := awaitListed(ctx, daemon, command.Name)
+	if err != nil || before.Name == "" {
+		return cmp.Or(err, monitor.NoSuchConnector(command.Name))
 	}
+	// The daemon's clock need not be this host's.
+	earlier := cmp.Or(before.LastMove, &model.MoveResult{}).Time
 	began, shown := time.Now(), map[string]bool{}
 	if err := daemon.Command(ctx, command); err != nil {
 		return err
@@ -94,7 +98,7 @@ func move(ctx context.Context, out io.Writer, daemon *web.Client, command model.
 		if err != nil {
 			return err
 		}
-		if last := c.LastMove; last != nil && last.Time.After(began) {
+		if last := c.LastMove; last != nil && !last.Time.Equal(earlier) {
 			if last.Changed != "" {
 				_ = say(out, "%s: %s", c.Name, last.Changed) // the next line reports a broken output
 			}

@@ -125,9 +125,9 @@ func restoreOffset(ctx context.Context, out io.Writer, daemon *web.Client, comma
 	case !kept[0].Offset.Exists():
 		return fmt.Errorf("no offset of %q has been kept", command.Name)
 	}
-	if unlisted, err := awaitListed(ctx, daemon, command.Name); err != nil {
+	if listed, err := awaitListed(ctx, daemon, command.Name); err != nil {
 		return err
-	} else if unlisted != nil {
+	} else if listed.Name == "" {
 		return fmt.Errorf("%q is not in Connect: first create it, stopped, from what cdcwatch offsets export prints", command.Name)
 	}
 	if err := say(out, "%s: going back to %s, of %s", command.Name, kept[0].Offset, kept[0].ReadAt.UTC().Format(time.RFC3339)); err != nil {

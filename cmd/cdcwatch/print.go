@@ -90,6 +90,7 @@ func (p *page) report(report model.Report) {
 	p.hosts(report.Clusters)
 	p.connectors(report.Connectors, report.Time)
 	p.redis(report.Redis)
+	p.daemons(report.HA)
 	p.holds(report.Holds)
 	p.findings(report.Findings)
 }
@@ -127,6 +128,21 @@ func (p *page) connectors(connectors []model.ConnectorReport, now time.Time) {
 			p.marked(1, "VETO", "%s: %s", c.Name, c.Restraint.Evidence)
 		}
 	}
+}
+
+func (p *page) daemons(team *model.TeamReport) {
+	if team == nil {
+		return
+	}
+	rows := [][]string{{"DAEMON", "STATE", "OWNS"}}
+	for _, d := range team.Daemons {
+		state, owns := team.InWords(d)
+		if d.Self {
+			d.Name += " (this one)"
+		}
+		rows = append(rows, []string{d.Name, state, owns})
+	}
+	p.section(rows)
 }
 
 func (p *page) holds(holds model.Holds) {

@@ -13,6 +13,7 @@ import (
 	"cdcwatch/monitor"
 	"cdcwatch/monitor/model"
 	"cdcwatch/store"
+	"cdcwatch/team"
 	"cdcwatch/web"
 )
 
@@ -29,9 +30,15 @@ var (
 type shift struct {
 	config  *configs.Config
 	monitor *monitor.Monitor
-	outbox  *alert.Outbox
+	outbox  voice
 	// end stops it for a cause, and waits.
 	end func(cause error)
+}
+
+// voice delivers a shift's alerts.
+type voice interface {
+	Run(context.Context, alert.Watched)
+	Flush()
 }
 
 func newShift(config *configs.Config, log *slog.Logger) (*shift, error) {
@@ -41,9 +48,12 @@ func newShift(config *configs.Config, log *slog.Logger) (*shift, error) {
 
 // service is the daemon as its API sees it. Its state and listeners outlast a reload.
 type service struct {
-	state   *store.Store
-	log     *slog.Logger
-	current atomic.Pointer[shift]
+	state *store.Store
+	log   *slog.Logger
+	// team is nil without ha. takePart starts it, once.
+	team     *team.Team
+	takePart func()
+	current  atomic.Pointer[shift]
 	// changing holds commands back while one shift relieves another.
 	changing sync.RWMutex
 	// reloads carries requests for a reload, each with the place for its outcome.
@@ -58,6 +68,11 @@ func serve(ctx context.Context, first *shift, log *slog.Logger, work func(*servi
 		return err
 	}
 	defer func() { err = errors.Join(err, s.state.Close()) }()
+	leave, err := s.prepareTeam(ctx, first.config.HA)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	server, err := web.Listen(s, first.config, log)
 	if err != nil {
 		return err
@@ -76,14 +91,48 @@ func serve(ctx context.Context, first *shift, log *slog.Logger, work func(*servi
 	return nil
 }
 
+// prepareTeam returns what ends this daemon's part in it, which is after its last move.
+func (s *service) prepareTeam(ctx context.Context, settings *configs.HA) (leave func(), err error) {
+	if settings == nil {
+		return func() {}, team.Leave(s.state)
+	}
+	s.team, err = team.New(settings, s.state, s.log)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	s.takePart = sync.OnceFunc(func() { running.Go(func() { s.team.Run(ctx) }) })
+	return func() {
+		cancel()
+		running.Wait()
+	}, err
+}
+
+// restore gives a shift its memories, and returns what delivers its alerts.
+func (s *service) restore(ctx context.Context, next *shift) (voice, error) {
+	if s.team == nil {
+		outbox, err := alert.Open(s.state, alert.Sole{}, next.config, s.log)
+		stored, keysErr := s.state.Keys()
+		if err = errors.Join(err, keysErr); err != nil {
+			return nil, err
+		}
+		return outbox, next.monitor.Restore(s.state, stored, outbox)
+	}
+	if err := next.monitor.Join(s.team); err != nil {
+		return nil, err
+	}
+	voice := s.team.NewShift(next.config, next.monitor)
+	s.takePart()
+	select {
+	case <-s.team.Joined():
+	case <-ctx.Done():
+	}
+	return voice, nil
+}
+
 // begin returns after the shift's first look.
 func (s *service) begin(ctx context.Context, next *shift) error {
 	s.state.Retain(next.config.History.MaxAge, next.config.History.MaxMB<<20)
-	outbox, err := alert.Open(s.state, next.config, s.log)
+	outbox, err := s.restore(ctx, next)
 	if err != nil {
-		return err
-	}
-	if err := next.monitor.Restore(s.state, outbox); err != nil {
 		return err
 	}
 	// Alerts go on while the last moves finish.
@@ -160,6 +209,9 @@ func (s *service) Alive() error                    { return s.monitor().Alive() 
 func (s *service) Token() string                   { return string(s.current.Load().config.API.Token) }
 
 func (s *service) History(filter model.RecordFilter) ([]model.Record, error) {
+	if s.team != nil {
+		s.team.Save()
+	}
 	return s.state.History(filter)
 }
 

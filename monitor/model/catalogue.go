@@ -22,6 +22,9 @@ const (
 	StateUnwritable     Code = "state_unwritable"
 	ReceiverFailing     Code = "receiver_failing"
 	ReloadFailed        Code = "reload_failed"
+	HAUnavailable       Code = "ha_unavailable"
+	DaemonDown          Code = "daemon_down"
+	ClockSkew           Code = "clock_skew"
 	Held                Code = "held"
 	Released            Code = "released"
 )
@@ -150,6 +153,15 @@ func Catalogue() []Entry {
 		{StateUnwritable, Critical, false,
 			"cdcwatch cannot save its state. Alerts still go out, but no move takes its next step.",
 			"Free space in state_dir, or fix its permissions."},
+		{HAUnavailable, Critical, false,
+			"A daemon cannot use its group's topic in Kafka. It watches everything and alerts, but makes no move and takes no command.",
+			"Bring the brokers under ha back, or mend what the finding names. To act without them, stop all daemons but one, and restart that without ha."},
+		{DaemonDown, Warning, false,
+			"One of several daemons has gone silent without a shutdown. The others have taken its work over.",
+			"Start it again. If it is gone for good, run cdcwatch ack with its name."},
+		{ClockSkew, Warning, false,
+			"The clocks of two daemons differ by over 2 s. A successor would time a move's waits wrongly by that much.",
+			"Check NTP on both hosts."},
 		{Fenced, Critical, true,
 			"cdcwatch stopped a connector that would have lost rows by itself.",
 			"Do not resume it by hand. cdcwatch resumes it when that is safe, and raises left_stopped until then."},

@@ -19,6 +19,8 @@ const (
 	Busy FaultKind = "busy"
 	// Rejected means that the server is alive and said no.
 	Rejected FaultKind = "rejected"
+	// Unshared means that the other daemons cannot be told of a step. That has one finding, and not one for each loop.
+	Unshared FaultKind = "unshared"
 )
 
 // Fault is an error that is safe to show and store: it holds no secret.

@@ -99,6 +99,11 @@ type Notice struct {
 	Finding
 }
 
+// About is the same for every daemon that sees this change.
+func (n Notice) About() string {
+	return fmt.Sprint(n.Status, " ", n.Key(), " ", n.Severity, " ", n.Episode)
+}
+
 // ShellWord quotes outside text for a command that people will paste.
 func ShellWord(text string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:"

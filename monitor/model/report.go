@@ -12,6 +12,7 @@ type Report struct {
 	Findings   []Finding         `json:"findings"`
 	Holds      Holds             `json:"holds,omitempty"`
 	Receivers  []ReceiverReport  `json:"receivers,omitempty"`
+	HA         *TeamReport       `json:"ha,omitempty"`
 }
 
 // ReceiverReport describes the delivery to one receiver. The counts are since the start or the last reload.

@@ -25,6 +25,7 @@ const (
 func (c *connector) act() {
 	c.raise(c.pastLoss()...)
 	c.hearHooks()
+	c.catchStray()
 	needed := c.need() != "" || c.Order != nil
 	c.view.Track(&c.needSince, c.Move == nil && needed)
 	c.view.Track(&c.wellSince, c.Move == nil && c.stream == model.StreamAttached && !needed)

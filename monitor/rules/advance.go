@@ -17,7 +17,7 @@ func (c *connector) advance() {
 	m, step, readAt := c.Move, c.Move.Step, c.Move.ReadAt
 	c.moved = true
 	turn := m.Next(move.Look{
-		Case: c.gateCase(), Answer: c.answer, Yield: c.yields(), Unstored: c.facts.StoreFault != nil || c.bystander(),
+		Case: c.gateCase(), Answer: c.answer, Yield: c.yields(), StrayStop: c.expects(model.Stop), Unstored: c.facts.StoreFault != nil || c.bystander(),
 		Admit:    func() (bool, *model.Verdict) { return c.admit(m.Reason, m.Waive, m.Asked) },
 		Starting: c.stream == model.StreamStarting || m.Repair != nil && c.stream == model.StreamSnapshot, Reshaped: c.reshapedSince(m.Started),
 	})
@@ -32,7 +32,9 @@ func (c *connector) advance() {
 		}
 		c.Requests = append(c.Requests, request)
 	}
-	c.tellOfRepair(turn)
+	if c.tellOfRepair(turn); turn.StoppedLate && c.expects(model.Stop) {
+		c.Stray = nil
+	}
 	if !m.ReadAt.IsZero() {
 		c.notePhantoms(model.Fact[model.Offset]{Value: m.Original, At: m.ReadAt})
 	}
@@ -81,7 +83,9 @@ func (c *connector) noteWrite(request *model.Request) {
 	m, action := c.Move, model.Record{Code: string(request.Kind)}
 	switch request.Kind {
 	case model.Stop:
-		action.Summary = "stopping it"
+		if action.Summary = "stopping it"; c.Stray != nil {
+			c.Stray.Repeated = true
+		}
 	case model.WriteOffset:
 		if c.Anchorage.Written = request.Offset; c.Keep.Fate == "" {
 			c.Keep.Offset, c.Keep.ReadAt = request.Offset, c.view.Now
@@ -163,6 +167,9 @@ func (c *connector) finish(end move.End) {
 	m := c.Move
 	c.Move, c.Store, c.changed = nil, true, c.view.Now
 	c.Pace.Settle(end, m.Began, c.view.Policy, c.view.Now)
+	if end.Outcome == move.TakenOver && c.expects(model.Resume) && c.Status.Value.Active() {
+		c.Pace.Yielded, c.Stray = "", nil // that was no person, so there is nobody to yield to
+	}
 	if m.Started.IsZero() {
 		c.Pace.Tried = "" // the task never ran again, so it has not failed again
 	}

@@ -12,7 +12,7 @@ import (
 // warnCluster raises what limits cdcwatch itself on this cluster.
 func (l *look) warnCluster() {
 	name := l.view.Policy.Name
-	if fault := l.facts.StoreFault; fault != nil {
+	if fault := l.facts.StoreFault; fault != nil && fault.Kind != model.Unshared {
 		l.findings = append(l.findings, model.StateUnwritable.About(name, "cdcwatch cannot save its state: %s", fault))
 	}
 	if l.unlisted > 0 {

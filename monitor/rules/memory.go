@@ -63,6 +63,7 @@ type ConnectorMemory struct {
 	Move     *move.Move        `json:"move,omitempty"`
 	Pace     move.Pace         `json:"pace,omitzero"`
 	Order    *order            `json:"order,omitempty"`
+	Stray    *stray            `json:"stray,omitempty"`
 	LastMove *model.MoveResult `json:"last_move,omitempty"`
 	// Abandoned says why a move ended, at AbandonedAt, with our stop still in effect.
 	Abandoned   string    `json:"abandoned,omitempty"`

@@ -80,8 +80,17 @@ func (s *Self) Heard(call model.MHACall, cluster string, now time.Time) {
 	s.actions = append(s.actions, model.Record{Time: now, Status: model.Action, Code: "mha_hook", Subject: cmp.Or(cluster, call.From), Cluster: cluster, Summary: summary, By: "MHA"})
 }
 
-// Decide ends the holds that have run out, and reports on the receivers and on the last reload.
-func (s *Self) Decide(receivers []model.ReceiverReport, reload error, now time.Time) (d Decision) {
+// Daemon is how cdcwatch itself is doing.
+type Daemon struct {
+	Receivers []model.ReceiverReport
+	// Reload is why the last reload failed.
+	Reload *model.Fault
+	// Team is nil without ha.
+	Team *model.TeamReport
+}
+
+// Decide ends the holds that have run out, and reports on the daemon.
+func (s *Self) Decide(daemon Daemon, now time.Time) (d Decision) {
 	for _, hold := range s.Holds {
 		if !now.Before(hold.Until) {
 			s.Holds = s.without(hold.Name)
@@ -90,16 +99,19 @@ func (s *Self) Decide(receivers []model.ReceiverReport, reload error, now time.T
 	}
 	var findings []model.Finding
 	untried := map[string]bool{}
-	for _, r := range receivers {
+	for _, r := range daemon.Receivers {
 		if untried[r.Name] = r.Queued > 0 && r.Sent == 0; r.Problem != "" {
 			findings = append(findings, model.ReceiverFailing.About(r.Name, "alerts do not reach this %s receiver: %s", r.Type, r.Problem))
 		}
 	}
-	if reload != nil {
-		findings = append(findings, model.ReloadFailed.About("config", "the old config is still in use: %s", strings.ReplaceAll(reload.Error(), "\n", "; ")))
+	if daemon.Team != nil {
+		findings = append(findings, teamFindings(*daemon.Team)...)
+	} else if daemon.Reload != nil {
+		findings = append(findings, reloadFailed("config", daemon.Reload.Text))
 	}
+	alone := daemon.Team != nil && daemon.Team.Problem != ""
 	d.Notices = s.Ledger.Update(ledger.Look{Now: now, Findings: findings, Events: s.events, Unproved: func(f model.Finding) bool {
-		return f.Code == model.ReceiverFailing && untried[f.Subject]
+		return f.Code == model.ReceiverFailing && untried[f.Subject] || alone && f.Code != model.ReceiverFailing
 	}})
 	d.Findings, d.Actions, d.Store = s.Ledger.Findings(), s.actions, len(d.Notices)+len(s.actions) > 0
 	s.events, s.actions = nil, nil

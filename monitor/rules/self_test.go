@@ -32,7 +32,7 @@ func TestLifeOfAHold(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	wantNotices(t, self.Decide(nil, nil, now).Notices, "event held orders", "event held everything", "event held orders")
+	wantNotices(t, self.Decide(rules.Daemon{}, now).Notices, "event held orders", "event held everything", "event held orders")
 	stored, err := json.Marshal(self)
 	self = &rules.Self{}
 	if err := errors.Join(err, json.Unmarshal(stored, self)); err != nil {
@@ -42,7 +42,7 @@ func TestLifeOfAHold(t *testing.T) {
 	if later := now.Add(time.Hour); len(self.Holds) != 2 || !self.Holds.Silence(drift, now) || self.Holds.Silence(drift, later) {
 		t.Errorf("holds = %v, want two, and silence for an hour", self.Holds)
 	}
-	wantNotices(t, self.Decide(nil, nil, now.Add(time.Hour)).Notices, "event released everything")
+	wantNotices(t, self.Decide(rules.Daemon{}, now.Add(time.Hour)).Notices, "event released everything")
 	if err := self.Release(model.Command{Name: "cdc"}); err == nil || !strings.Contains(err.Error(), "cdcwatch release orders") {
 		t.Errorf("got %v, want the hold that there is", err)
 	}
@@ -65,7 +65,7 @@ func TestFailingReceiverStaysOpenUntilItHasBeenTried(t *testing.T) {
 	self := &rules.Self{}
 	decide := func(r model.ReceiverReport) []model.Notice {
 		r.Name = "ops"
-		return self.Decide([]model.ReceiverReport{r}, nil, time.Time{}).Notices
+		return self.Decide(rules.Daemon{Receivers: []model.ReceiverReport{r}}, time.Time{}).Notices
 	}
 	wantNotices(t, decide(model.ReceiverReport{Queued: 1, Problem: "HTTP 500"}), "firing receiver_failing ops")
 	wantNotices(t, decide(model.ReceiverReport{Queued: 2})) // as after a restart

@@ -140,3 +140,13 @@ func (s scrape) receivers(receivers []model.ReceiverReport) {
 		failures(float64(r.Failures), r.Name)
 	}
 }
+
+func (s scrape) daemons(team *model.TeamReport) {
+	if team == nil {
+		return
+	}
+	up := s.gauge("daemon_up", "Whether this daemon hears from that one through their group.", "daemon")
+	for _, d := range team.Daemons {
+		up(flag(!d.Down && team.Problem == ""), d.Name)
+	}
+}

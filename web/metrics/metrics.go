@@ -47,6 +47,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.kafka(report.Kafka)
 	s.redis(report.Redis)
 	s.receivers(report.Receivers)
+	s.daemons(report.HA)
 }
 
 type scrape chan<- prometheus.Metric

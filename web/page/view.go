@@ -1,7 +1,9 @@
 package page
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -39,6 +41,13 @@ type view struct {
 	Kafka      []model.KafkaReport    `json:"kafka,omitempty"`
 	Redis      []redisView            `json:"redis,omitempty"`
 	Receivers  []model.ReceiverReport `json:"receivers,omitempty"`
+	Daemons    []daemon               `json:"daemons,omitempty"`
+}
+
+type daemon struct {
+	Name string `json:"name"`
+	Up   bool   `json:"up"`
+	Does string `json:"does"`
 }
 
 // pile is the findings of one code and severity in one cluster.
@@ -77,6 +86,10 @@ func newView(report model.Report, chosen choice) view {
 		if p.Count++; p.Count <= few || key == chosen.findings && p.Count <= many {
 			p.Shown = append(p.Shown, f)
 		}
+	}
+	for _, d := range cmp.Or(report.HA, &model.TeamReport{}).Daemons {
+		state, owns := report.HA.InWords(d)
+		v.Daemons = append(v.Daemons, daemon{d.Name, state == "up", strings.TrimSuffix(state+": "+owns, ": ")})
 	}
 	for _, h := range report.Holds {
 		v.Holds = append(v.Holds, hold{h, h.Subject(), h.Release()})

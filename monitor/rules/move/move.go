@@ -124,6 +124,8 @@ type Look struct {
 	Starting bool
 	// Yield is set while another connector of its MySQL user looks for its new thread.
 	Yield bool
+	// StrayStop is set while a stop of another daemon may yet take effect.
+	StrayStop bool
 	// Unstored is set while memory cannot be saved.
 	Unstored bool
 	// Admit is asked once the gates pass: whether the move may go on, and else what forbids that, if it does not merely wait.
@@ -161,7 +163,9 @@ type Turn struct {
 	// Rebuilt is set when a repair is complete, and Setback when one has failed.
 	Rebuilt *Repair
 	Setback string
-	End     *End
+	// StoppedLate is set when a stop that had no answer has taken effect after the resume.
+	StoppedLate bool
+	End         *End
 }
 
 const (
@@ -200,6 +204,14 @@ func (m *Move) RestoreFrom(offset model.Offset) {
 
 // Stopped reports whether the connector is, or is about to be, stopped by this move.
 func (m *Move) Stopped() bool { return m.Step != Restarting && m.Step != Verifying }
+
+// Unanswered is the kind of its last request, if nothing shows whether that has run.
+func (m *Move) Unanswered() model.RequestKind {
+	if m.Call.Ended.IsZero() || m.Call.Fault != nil && m.Call.Fault.Kind == model.Silent {
+		return m.Call.Kind
+	}
+	return ""
+}
 
 // MayStillCommit reports whether the stopped task's last offset may be yet to come.
 func (m *Move) MayStillCommit(now time.Time) bool { return now.Sub(m.SlowStop) < effect }

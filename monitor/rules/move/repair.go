@@ -95,6 +95,12 @@ func (t *turn) restore() {
 	t.Repair, t.Digest = nil, t.connector.Digest
 }
 
+// SetBack has a move that has just begun undo a repair's edit, with a stop that no gate holds up.
+func (m *Move) SetBack(r Repair) {
+	r.Ran = true
+	m.Repair, m.Fence = &r, true
+}
+
 // conclude holds back the end of a run that was not the move's last.
 //
 // The modes are set back while the connector is stopped once more. An edit of a running one would restart its

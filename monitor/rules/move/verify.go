@@ -61,13 +61,13 @@ func (t *turn) verifyIdle(status model.Status) {
 	switch {
 	case status.Connector == model.Paused:
 		t.takenOver("someone paused it")
-	case t.Plain || t.SeenRunning && !t.StopUnanswered:
+	case t.Plain || t.SeenRunning && !t.StopUnanswered && !t.StrayStop:
 		t.takenOver("someone stopped it")
-	case t.SeenRunning:
+	case t.SeenRunning, t.StrayStop && t.now.Sub(t.Entered) > recent && status.Halted():
 		// Our unanswered stop has run after all. The task has committed another offset since.
 		stop := call{Kind: model.Stop, Sent: t.Call.Sent, Ended: t.now}
 		t.again()
-		t.Call = stop
+		t.Call, t.StoppedLate = stop, true
 	case t.now.Sub(t.Entered) > effect:
 		t.enter(Checking) // a resume that was accepted can be followed by nothing
 	}

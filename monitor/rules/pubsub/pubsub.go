@@ -128,7 +128,7 @@ func Decide(m *Memory, facts Facts, policy Policy, now time.Time) (d Decision) {
 	l.judgeBacklog()
 	l.judgeReads()
 	d.Probes = l.judgeProbes()
-	if facts.StoreFault != nil {
+	if facts.StoreFault != nil && facts.StoreFault.Kind != model.Unshared {
 		l.findings = append(l.findings, l.about(model.StateUnwritable, "cdcwatch cannot save its state: %s", facts.StoreFault))
 	}
 	d.Notices = m.Ledger.Update(ledger.Look{

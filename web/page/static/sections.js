@@ -31,8 +31,9 @@ export function services(view) {
       : line("unsure", `Kafka of ${k.connect}`, "not read yet")),
     ...(view.receivers ?? []).map(r => line(r.problem ? "warning" : "ok", `Receiver ${r.name}`,
       [r.type, `${number(r.sent)} sent`, r.queued && `${number(r.queued)} waiting`, r.dropped && `${number(r.dropped)} dropped`, r.problem].filter(Boolean).join(", "))),
+    ...(view.daemons ?? []).map(d => line(d.up ? "ok" : "warning", `Daemon ${d.name}`, d.does)),
   ];
-  return lines.length > 0 && [heading("Kafka and receivers"), h("ul.services", lines)];
+  return lines.length > 0 && [heading(view.daemons ? "Kafka, receivers and daemons" : "Kafka and receivers"), h("ul.services", lines)];
 }
 
 export function incident({entries, cut, error}, now) {
