@@ -27,10 +27,15 @@ type Resolver struct {
 func New(servers []string) *Resolver { return &Resolver{servers: servers} }
 
 // Resolve looks up the host of a name and port.
-func (r *Resolver) Resolve(ctx context.Context, endpoint string) (answer model.Resolution, err error) {
+func (r *Resolver) Resolve(ctx context.Context, endpoint string) (model.Resolution, error) {
+	answer, _, err := r.resolve(ctx, endpoint)
+	return answer, err
+}
+
+func (r *Resolver) resolve(ctx context.Context, endpoint string) (answer model.Resolution, exchanges []exchange, err error) {
 	host, port := model.SplitEndpoint(endpoint)
 	if _, err := netip.ParseAddr(host); err == nil {
-		return model.Resolution{Addresses: []string{endpoint}}, nil
+		return model.Resolution{Addresses: []string{endpoint}}, nil, nil
 	}
 	if len(r.servers) == 0 {
 		return lookup(ctx, "", host, port)
@@ -39,7 +44,7 @@ func (r *Resolver) Resolve(ctx context.Context, endpoint string) (answer model.R
 	for i := range r.servers {
 		next := (first + i) % len(r.servers)
 		attempt, cancel := context.WithTimeout(ctx, serverTimeout)
-		answer, err = lookup(attempt, r.servers[next], host, port)
+		answer, exchanges, err = lookup(attempt, r.servers[next], host, port)
 		cancel()
 		if err == nil || model.FaultOf(err).Alive() {
 			r.current.Store(int32(next))
@@ -51,12 +56,12 @@ func (r *Resolver) Resolve(ctx context.Context, endpoint string) (answer model.R
 			break
 		}
 	}
-	return answer, err
+	return answer, exchanges, err
 }
 
 // lookup leaves the hosts file, search domains and TCP fallback to Go's resolver.
 // That hides TTLs and CNAME chains, so they are read from its packets.
-func lookup(ctx context.Context, server, host, port string) (model.Resolution, error) {
+func lookup(ctx context.Context, server, host, port string) (model.Resolution, []exchange, error) {
 	seen := &records{port: port}
 	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 		if server != "" {
@@ -77,9 +82,9 @@ func lookup(ctx context.Context, server, host, port string) (model.Resolution, e
 		if failure.IsNotFound {
 			kind = model.Rejected
 		}
-		return model.Resolution{}, &model.Fault{Kind: kind, Text: parts[len(parts)-1]}
+		return model.Resolution{}, nil, &model.Fault{Kind: kind, Text: parts[len(parts)-1]}
 	} else if err != nil {
-		return model.Resolution{}, err
+		return model.Resolution{}, nil, err
 	}
 	seen.mu.Lock()
 	defer seen.mu.Unlock()
@@ -89,5 +94,8 @@ func lookup(ctx context.Context, server, host, port string) (model.Resolution, e
 	}
 	slices.Sort(answer.Addresses)
 	answer.Addresses = slices.Compact(answer.Addresses)
-	return answer, nil
+	if seen.overTCP {
+		return answer, nil, nil
+	}
+	return answer, seen.exchanges, nil
 }

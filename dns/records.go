@@ -17,15 +17,23 @@ type records struct {
 	mu   sync.Mutex
 	port string
 	model.Resolution
+	exchanges []exchange
+	overTCP   bool
 }
 
-func (r *records) add(packet []byte) {
+// add takes in an answer. Over TCP, asked is empty.
+func (r *records) add(asked exchange, packet []byte) {
 	var message dnsmessage.Message
 	if message.Unpack(packet) != nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if asked.addresses = addressesIn(message); asked.question == nil {
+		r.overTCP = true
+	} else if len(asked.addresses) > 0 {
+		r.exchanges = append(r.exchanges, asked)
+	}
 	for _, record := range message.Answers {
 		// Any link of a chain may be the one that moves, so the longest TTL counts.
 		r.TTL = max(r.TTL, time.Duration(record.Header.TTL)*time.Second)
@@ -38,7 +46,7 @@ func (r *records) add(packet []byte) {
 // tap keeps a UDP connection a net.PacketConn: Go's resolver picks its framing by that.
 func (r *records) tap(conn net.Conn) net.Conn {
 	if udp, ok := conn.(*net.UDPConn); ok {
-		return packetTap{udp, r}
+		return &packetTap{UDPConn: udp, records: r}
 	}
 	return &streamTap{Conn: conn, records: r}
 }
@@ -46,11 +54,17 @@ func (r *records) tap(conn net.Conn) net.Conn {
 type packetTap struct {
 	*net.UDPConn
 	records *records
+	asked   exchange
 }
 
-func (t packetTap) Read(buffer []byte) (int, error) {
+func (t *packetTap) Write(question []byte) (int, error) {
+	t.asked = exchange{server: t.RemoteAddr().String(), question: slices.Clone(question)}
+	return t.UDPConn.Write(question)
+}
+
+func (t *packetTap) Read(buffer []byte) (int, error) {
 	n, err := t.UDPConn.Read(buffer)
-	t.records.add(buffer[:n])
+	t.records.add(t.asked, buffer[:n])
 	return n, err
 }
 
@@ -65,7 +79,7 @@ func (t *streamTap) Read(buffer []byte) (int, error) {
 	n, err := t.Conn.Read(buffer)
 	t.received = append(t.received, buffer[:n]...)
 	if size := len(t.received) - 2; size > 0 && size == int(binary.BigEndian.Uint16(t.received)) {
-		t.records.add(t.received[2:])
+		t.records.add(exchange{}, t.received[2:])
 	}
 	return n, err
 }

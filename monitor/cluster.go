@@ -16,8 +16,6 @@ import (
 const (
 	// hurried is the time between looks while a move's next step is due.
 	hurried = 40 * time.Millisecond
-	// saveEvery paces the saving of memory that is merely useful, such as a host's last reading.
-	saveEvery = 10 * time.Second
 	// settleRounds covers a single look's chain of questions: offset, history, binlogs of up to three hosts, then the verdict.
 	settleRounds = 7
 	// scanners bounds the binlog reads that one cluster gets at once.
@@ -60,7 +58,7 @@ func newCluster(m *Monitor, settings configs.Cluster) *cluster {
 	h := &hosts{
 		policy: m.config.Policy(settings), resolver: m.resolver,
 		login: mysql.Login{User: settings.User, Password: string(settings.Password), TLS: settings.TLS.Config()},
-		names: map[string]*probe[model.Resolution]{}, servers: map[string]*server{},
+		names: map[string]*name{}, servers: map[string]*server{}, pulses: pulses{changed: make(chan struct{}, 1)},
 	}
 	h.trusted.Store(&[]string{})
 	c := &cluster{
@@ -79,11 +77,7 @@ func (c *cluster) run(ctx context.Context) {
 		if c.monitor.draining.Load() && !d.Moving {
 			break
 		}
-		pause := c.monitor.config.Interval
-		if d.Hurry {
-			pause = hurried
-		}
-		c.wait(ctx, time.After(pause), d.Hurry)
+		c.pause(ctx, d)
 		if !c.standBy(ctx) {
 			break
 		}
@@ -95,6 +89,18 @@ func (c *cluster) run(ctx context.Context) {
 }
 
 func (c *cluster) looked() bool { return !c.decision.Load().Cluster.LookedAt.IsZero() }
+
+// pause lasts from a decision until the next look.
+func (c *cluster) pause(ctx context.Context, d *rules.Decision) {
+	switch interval := c.monitor.config.Interval; {
+	case d.Hurry:
+		c.wait(ctx, time.After(hurried), true)
+	case d.Rest > interval && c.hosts.whole:
+		c.rest(ctx, d.Rest)
+	default:
+		c.wait(ctx, time.After(interval), false)
+	}
+}
 
 func (c *cluster) close() {
 	c.hosts.close()
@@ -155,7 +161,7 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 
 	d := c.decide(facts, policy)
 
-	if !policy.OneLook && (c.showsMore(&d) || d.Store || c.storeFault != nil && c.storeFault.Kind != model.Unshared || time.Since(c.saved) > saveEvery) {
+	if !policy.OneLook && (c.showsMore(&d) || d.Store || c.storeFault != nil && c.storeFault.Kind != model.Unshared || time.Since(c.saved) > d.SaveEvery()) {
 		c.save(&d)
 	}
 	for _, note := range d.Notes {

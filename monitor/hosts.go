@@ -19,8 +19,6 @@ import (
 const (
 	// relogin is how often an address behind a name gets a fresh login: it may be a virtual IP or a proxy.
 	relogin = time.Second
-	// holdLogin is how long any other connection is held.
-	holdLogin = time.Hour
 	// discoveries bounds how many steps from name to host to its source one look follows.
 	discoveries = 6
 	// dumpLife outlasts the longest binlog read.
@@ -32,8 +30,9 @@ type hosts struct {
 	policy   model.ClusterPolicy
 	login    mysql.Login
 	resolver *dns.Resolver
-	names    map[string]*probe[model.Resolution]
+	names    map[string]*name
 	servers  map[string]*server
+	pulses
 
 	// territory and trusted are read by other goroutines.
 	territory atomic.Pointer[rules.Territory]
@@ -50,6 +49,37 @@ type ownDump struct {
 type server struct {
 	probe[model.Server]
 	client *mysql.Client
+	// line is held by whoever uses client: a pulse or a reading.
+	line sync.Mutex
+	// answered and writable are as of the last look.
+	answered, writable bool
+}
+
+type name struct {
+	probe[model.Resolution]
+	*dns.Name
+}
+
+// close waits for no pulse that is under way.
+func (s *server) close() {
+	locked := func() {
+		defer s.line.Unlock()
+		s.client.Close()
+	}
+	if s.line.TryLock() {
+		locked()
+		return
+	}
+	go func() {
+		s.line.Lock()
+		locked()
+	}()
+}
+
+func (s *server) unchanged() bool {
+	s.line.Lock()
+	defer s.line.Unlock()
+	return s.client.Unchanged(silence)
 }
 
 // round is one look's questions.
@@ -65,31 +95,43 @@ func (h *hosts) look(ctx context.Context, memory *topology.Memory, connectors []
 		users, dialled = append(users, c.User), append(dialled, c.Dials)
 	}
 	slices.Sort(users)
-	users = slices.Compact(users)
+	slices.Sort(dialled)
+	h.dialled = slices.Compact(dialled)
+	rested := h.wake()
+	question := mysql.Question{Users: slices.Compact(users), Routine: h.routine}
+	h.routine = false
 
 	asked, wanted := round{map[string]bool{}, map[string]bool{}}, round{}
 	for range discoveries {
-		wanted = h.wanted(memory, dialled)
-		questions, fresh := new(sync.WaitGroup), false
+		wanted = h.wanted(memory, h.dialled)
+		began, lookups, readings, fresh := time.Now(), new(sync.WaitGroup), new(sync.WaitGroup), false
 		for name := range wanted.names {
 			if !asked.names[name] {
 				asked.names[name], fresh = true, true
-				h.askName(ctx, questions, name)
+				h.askName(ctx, lookups, name)
 			}
 		}
 		for address, mayMove := range wanted.addresses {
 			if !asked.addresses[address] {
 				asked.addresses[address], fresh = true, true
-				h.askServer(ctx, questions, address, users, mayMove)
+				h.askServer(ctx, readings, address, question, mayMove)
 			}
 		}
 		if !fresh {
 			break
 		}
-		await(questions, patience)
+		// After a long rest the readings before these are too old to stand in for them.
+		if rested > slowPulse {
+			await(readings, silence)
+		} else {
+			await(readings, patience)
+		}
+		await(lookups, patience-time.Since(began))
 	}
 	h.keepOnly(wanted)
-	return h.facts()
+	facts := h.facts()
+	facts.Rested = rested
+	return facts
 }
 
 // wanted lists the names to resolve and the addresses to log in to, with whether each may move between
@@ -136,11 +178,11 @@ func (h *hosts) trust(names map[string]bool) {
 	h.trusted.Store(&trusted)
 }
 
-func (h *hosts) askName(ctx context.Context, questions *sync.WaitGroup, name string) {
-	if h.names[name] == nil {
-		h.names[name] = &probe[model.Resolution]{}
+func (h *hosts) askName(ctx context.Context, questions *sync.WaitGroup, endpoint string) {
+	if h.names[endpoint] == nil {
+		h.names[endpoint] = &name{Name: h.resolver.Follow(endpoint)}
 	}
-	h.names[name].start(ctx, questions, func(ctx context.Context) (model.Resolution, error) { return h.resolver.Resolve(ctx, name) })
+	h.names[endpoint].start(ctx, questions, h.names[endpoint].Resolve)
 }
 
 func (h *hosts) loginAt(address string) mysql.Login {
@@ -158,16 +200,18 @@ func (h *hosts) binlogFor(query model.ScanQuery) binlog.Source {
 	}}
 }
 
-func (h *hosts) askServer(ctx context.Context, questions *sync.WaitGroup, address string, users []string, mayMove bool) {
+func (h *hosts) askServer(ctx context.Context, questions *sync.WaitGroup, address string, question mysql.Question, mayMove bool) {
 	if h.servers[address] == nil {
 		h.servers[address] = &server{client: mysql.NewClient(address, h.loginAt(address))}
 	}
-	s, maxAge := h.servers[address], holdLogin
+	s := h.servers[address]
 	if mayMove {
-		maxAge = relogin
+		question.Relogin = relogin
 	}
 	s.start(ctx, questions, func(ctx context.Context) (model.Server, error) {
-		server, err := s.client.Read(ctx, users, maxAge)
+		s.line.Lock()
+		defer s.line.Unlock()
+		server, err := s.client.Read(ctx, question)
 		server.Threads = slices.DeleteFunc(server.Threads, func(t model.Thread) bool {
 			_, own := h.dumps.Load(ownDump{server.ID, t.ID})
 			return own && t.User == h.login.User
@@ -177,10 +221,15 @@ func (h *hosts) askServer(ctx context.Context, questions *sync.WaitGroup, addres
 }
 
 func (h *hosts) keepOnly(wanted round) {
-	maps.DeleteFunc(h.names, func(name string, _ *probe[model.Resolution]) bool { return !wanted.names[name] })
+	for endpoint, n := range h.names {
+		if !wanted.names[endpoint] {
+			go n.Close()
+			delete(h.names, endpoint)
+		}
+	}
 	for address, s := range h.servers {
 		if _, keep := wanted.addresses[address]; !keep {
-			s.end(s.client.Close)
+			s.end(s.close)
 			delete(h.servers, address)
 		}
 	}
@@ -190,11 +239,15 @@ func (h *hosts) close() { h.keepOnly(round{}) }
 
 func (h *hosts) facts() model.Facts {
 	facts := model.Facts{Names: make(map[string]model.Fact[model.Resolution], len(h.names)), Servers: make(map[string]model.Fact[model.Server], len(h.servers))}
-	for name, p := range h.names {
-		facts.Names[name] = p.latest()
+	h.whole = true
+	for endpoint, n := range h.names {
+		h.whole = h.whole && !n.overdue()
+		facts.Names[endpoint] = n.latest()
 	}
 	for address, s := range h.servers {
-		facts.Servers[address] = s.latest()
+		h.whole = h.whole && !s.overdue()
+		reading := s.latest()
+		facts.Servers[address], s.answered, s.writable = reading, reading.Known(), reading.Known() && !reading.Value.ReadOnly
 	}
 	h.territory.Store(&rules.Territory{Policy: h.policy, Addresses: slices.Collect(maps.Keys(h.servers))})
 	return facts

@@ -75,6 +75,13 @@ func (p *probe[T]) latest() model.Fact[T] {
 	return p.fact
 }
 
+// overdue reports whether a question is under way to something that has not failed to answer before.
+func (p *probe[T]) overdue() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.asked.IsZero() && p.fact.Fault == nil
+}
+
 // end runs release now, or after the question that is under way.
 func (p *probe[T]) end(release func()) {
 	p.mu.Lock()

@@ -14,6 +14,9 @@ import (
 	"cdcwatch/monitor/rules/pubsub"
 )
 
+// redisSaveEvery paces the saving of memory that is merely useful.
+const redisSaveEvery = 10 * time.Second
+
 const (
 	redisEvery = time.Second
 	// readWindow is how long a single look counts reads.
@@ -116,7 +119,7 @@ func (w *redisWatch) step(ctx context.Context, patience time.Duration) {
 
 	d := pubsub.Decide(w.memory, facts, w.policy, time.Now())
 
-	if !w.policy.OneLook && (anew || len(d.Notices)+len(d.Actions) > 0 || w.storeFault != nil || time.Since(w.saved) > saveEvery) {
+	if !w.policy.OneLook && (anew || len(d.Notices)+len(d.Actions) > 0 || w.storeFault != nil || time.Since(w.saved) > redisSaveEvery) {
 		w.save(&d, d.Notices, d.Actions...)
 	}
 	if d.Cut != nil {

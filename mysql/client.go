@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"time"
 
@@ -35,49 +36,98 @@ func NewClient(address string, login Login) *Client { return &Client{address: ad
 
 // session is one login, and what cannot change while it lasts.
 type session struct {
-	db       *sql.DB
-	conn     *sql.Conn
-	opened   time.Time
-	identity model.Server
-	dialect  dialect
-	purged   purgedCache
+	db     *sql.DB
+	conn   *sql.Conn
+	socket net.Conn
+	// confirmed is when a fresh login last led to this server.
+	opened, confirmed time.Time
+	identity          model.Server
+	dialect           dialect
+	purged            purgedCache
+	lists             lists
+	// signs are those of the last reading.
+	signs signs
+	// pulse is nil until it is prepared, and where that has failed.
+	pulse    *sql.Stmt
+	prepared bool
 }
 
-// grantRecheck is how often a login without PROCESS is renewed: an open session never gains a grant.
-const grantRecheck = 2 * time.Second
+const (
+	// grantRecheck is how often a login without PROCESS is renewed: an open session never gains a grant.
+	grantRecheck = 2 * time.Second
+	// holdLogin is how long any other is held.
+	holdLogin = time.Hour
+	// needsProcess fails without that grant, whereas the process list is merely short.
+	needsProcess = "SELECT COUNT(*) FROM information_schema.INNODB_CMP"
+)
 
-// Read takes one reading, in one round trip on a held connection. It lists the sessions of
-// the given users, which must be sorted. A login older than maxAge is renewed: only a fresh one shows where a
-// virtual IP or a proxy leads.
-func (c *Client) Read(ctx context.Context, users []string, maxAge time.Duration) (model.Server, error) {
+// Question says how to take a reading.
+type Question struct {
+	// Users, which must be sorted, are those whose sessions are listed.
+	Users []string
+	// Relogin, unless zero, is how often a fresh login checks the address: only that shows where a virtual IP or a proxy leads.
+	Relogin time.Duration
+	// Routine is set when no change is expected. A cheaper list of sessions then serves, for as long as it shows none.
+	Routine bool
+}
+
+// Read takes one reading, in one round trip on a held connection.
+func (c *Client) Read(ctx context.Context, q Question) (model.Server, error) {
 	if s := c.session; s != nil {
+		maxAge := holdLogin
 		if !s.identity.SeesThreads {
-			maxAge = min(maxAge, grantRecheck)
+			maxAge = grantRecheck
 		}
 		if time.Since(s.opened) < maxAge {
-			server, err := c.read(ctx, users)
-			// A connection that was cut, as by MHA's hook, says nothing about the server.
-			if err == nil || ctx.Err() != nil {
-				return server, classify(err)
+			server, err := c.read(ctx, q)
+			if err == nil && q.Relogin > 0 && time.Since(s.confirmed) >= q.Relogin {
+				if err = c.confirm(ctx, server); err != nil && !errors.Is(err, errElsewhere) {
+					c.Close()
+					return model.Server{}, classify(err)
+				}
+			}
+			if err == nil {
+				return server, nil
 			}
 		}
-		c.Close()
+		// A connection that was cut, as by MHA's hook, says nothing about the server.
+		if c.Close(); ctx.Err() != nil {
+			return model.Server{}, ctx.Err()
+		}
 	}
 	var err error
 	if c.session, err = open(ctx, c.address, c.login); err != nil {
 		return model.Server{}, classify(err)
 	}
-	server, err := c.read(ctx, users)
+	server, err := c.read(ctx, q)
 	return server, classify(err)
 }
 
-func (c *Client) read(ctx context.Context, users []string) (model.Server, error) {
-	server, err := c.session.read(ctx, users)
+var errElsewhere = errors.New("a fresh login finds another server, or other grants")
+
+// confirm logs in beside the held connection. To replace that would cost more: the uptime is a status variable,
+// and for those a server adds up every session's.
+func (c *Client) confirm(ctx context.Context, held model.Server) error {
+	fresh, err := dial(ctx, c.address, c.login)
+	if err != nil {
+		return err
+	}
+	defer fresh.close()
+	answers, err := fresh.query(ctx, c.session.dialect.identifying+"; "+needsProcess)
+	if model.HostID(answers.at(0).first().text("id")) != held.ID || held.SeesThreads != (err == nil) {
+		return errElsewhere
+	}
+	c.session.confirmed = fresh.opened
+	return nil
+}
+
+func (c *Client) read(ctx context.Context, q Question) (model.Server, error) {
+	server, err := c.session.read(ctx, q)
 	if err != nil {
 		c.Close()
 		return model.Server{}, err
 	}
-	c.labels.apply(ctx, c.session, &server, users)
+	c.labels.apply(ctx, c.session, &server, q.Users)
 	return server, nil
 }
 
@@ -90,7 +140,24 @@ func (c *Client) Close() {
 }
 
 func open(ctx context.Context, address string, login Login) (*session, error) {
-	config := driver.NewConfig()
+	s, err := dial(ctx, address, login)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.identify(ctx); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func dial(ctx context.Context, address string, login Login) (*session, error) {
+	now := time.Now()
+	s, config := &session{opened: now, confirmed: now}, driver.NewConfig()
+	config.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
+		s.socket, err = new(net.Dialer).DialContext(ctx, network, address)
+		return s.socket, err
+	}
 	config.Net, config.Addr, config.User, config.Passwd, config.TLS = "tcp", address, login.User, login.Password, login.TLS
 	config.MultiStatements, config.Logger = true, &driver.NopLogger{}
 	config.ConnectionAttributes = "program_name:cdcwatch"
@@ -98,11 +165,8 @@ func open(ctx context.Context, address string, login Login) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{db: sql.OpenDB(connector), opened: time.Now()}
-	if s.conn, err = s.db.Conn(ctx); err == nil {
-		err = s.identify(ctx)
-	}
-	if err != nil {
+	s.db = sql.OpenDB(connector)
+	if s.conn, err = s.db.Conn(ctx); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -130,9 +194,8 @@ func errorNumber(err error) uint16 {
 	return 0
 }
 
-// identify asks last for a table that needs PROCESS: without that grant the process list is merely short.
 func (s *session) identify(ctx context.Context) error {
-	results, err := s.query(ctx, "SELECT @@version AS version, CURRENT_USER() AS account; SHOW GLOBAL STATUS LIKE 'Uptime'; SELECT COUNT(*) FROM information_schema.INNODB_CMP")
+	results, err := s.query(ctx, "SELECT @@version AS version, CURRENT_USER() AS account; SHOW GLOBAL STATUS LIKE 'Uptime'; "+needsProcess)
 	if err != nil && errorNumber(err) != errNeedsGrant {
 		return err
 	}

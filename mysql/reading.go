@@ -4,27 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"cdcwatch/monitor/model"
 )
 
-// processList writes the users as hexadecimal strings, which no sql_mode can misread.
-func processList(users []string) string {
-	statement := "SELECT ID, USER, COMMAND, TIME, STATE FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'"
-	if len(users) == 0 {
-		return statement
-	}
-	literals := make([]string, len(users))
-	for i, user := range users {
-		literals[i] = fmt.Sprintf("X'%x'", user)
-	}
-	return statement + " OR (USER IN (" + strings.Join(literals, ", ") + ") AND ID <> CONNECTION_ID())"
-}
-
-func (s *session) read(ctx context.Context, users []string) (model.Server, error) {
-	answers, err := s.query(ctx, s.dialect.reading+"; "+processList(users))
-	if errorNumber(err) == errNeedsGrant {
+func (s *session) read(ctx context.Context, q Question) (model.Server, error) {
+	light := q.Routine && s.lists.mayBeLight()
+	answers, err := s.query(ctx, s.dialect.reading+"; "+processList(q.Users, light))
+	if light && (errorNumber(err) != 0 || err == nil && len(answers.at(3)) == 0) {
+		s.lists.unavailable = true
+		return s.read(ctx, q)
+	} else if errorNumber(err) == errNeedsGrant {
 		grants := "PROCESS, REPLICATION CLIENT"
 		if s.dialect.mariaDB {
 			grants += ", SLAVE MONITOR"
@@ -38,6 +28,7 @@ func (s *session) read(ctx context.Context, users []string) (model.Server, error
 	server.ID, server.ServerID = model.HostID(variables.text("id")), uint32(variables.number("server_id"))
 	server.ReadOnly, server.GTID = variables.on("read_only"), variables.text("gtid_mode") == "ON"
 	server.MHAWatching, server.MHASwitching = variables.on("mha_watching"), variables.on("mha_switching")
+	s.signs = signs{server.ReadOnly, server.MHAWatching, server.MHASwitching}
 	server.Binlog = binlogOf(variables, answers.at(1).first())
 	if server.ID == "" {
 		return model.Server{}, errors.New("the server gave no identity")
@@ -52,14 +43,9 @@ func (s *session) read(ctx context.Context, users []string) (model.Server, error
 		}
 		server.Links = append(server.Links, link)
 	}
-	for _, r := range answers.at(3) {
-		if command := r.text("COMMAND"); strings.HasPrefix(command, "Binlog Dump") {
-			server.Threads = append(server.Threads, model.Thread{
-				ID: r.number("ID"), User: r.text("USER"), Age: r.seconds("TIME"), Sending: !strings.Contains(r.text("STATE"), "has sent all"), ByGTID: command == "Binlog Dump GTID",
-			})
-		} else if command != "Killed" {
-			server.Sessions = append(server.Sessions, model.Session{ID: r.number("ID"), User: r.text("USER"), Active: command != "Sleep", Idle: r.seconds("TIME")})
-		}
+	server.Threads, server.Sessions = processesOf(answers.at(3))
+	if !s.lists.take(light, server.Threads) {
+		return s.read(ctx, Question{Users: q.Users})
 	}
 	return server, nil
 }

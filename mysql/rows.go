@@ -86,9 +86,9 @@ func (r row) seconds(names ...string) time.Duration {
 	return time.Duration(max(n, 0) * float64(time.Second))
 }
 
-func (r row) on(name string) bool {
-	return !slices.Contains([]string{"", "0", "OFF"}, r.text(name))
-}
+func (r row) on(name string) bool { return isOn(r.text(name)) }
+
+func isOn(value string) bool { return value != "" && value != "0" && value != "OFF" }
 
 func (r row) list(name string) []string {
 	return strings.FieldsFunc(r.text(name), func(c rune) bool { return c == ',' })

@@ -22,7 +22,7 @@ func Walk(ctx context.Context, login Login, walk model.Walk) (model.Walk, error)
 	}
 	defer s.close()
 	// A virtual IP may have moved, and From is a boundary on one host only.
-	if server, err := s.read(ctx, nil); err != nil || server.ID != walk.Host {
+	if server, err := s.read(ctx, Question{}); err != nil || server.ID != walk.Host {
 		return walk, err
 	}
 	w := walker{Walk: walk, end: walk.From}

@@ -92,6 +92,8 @@ func (c Config) Describe(override Override) model.Connector {
 	if slices.ContainsFunc(connector.HistoryBrokers, placeholder) {
 		connector.HistoryBrokers = nil
 	}
+	// The keepalive acts an interval after the last heartbeat, and a task that retries after its own wait.
+	connector.Redial = min(keepalive-connector.ServerHeartbeat, cmp.Or(c.milliseconds("retriable.restart.connector.wait.ms"), 10*time.Second))
 	connector.Hidden = hidden
 	return connector
 }

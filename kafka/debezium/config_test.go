@@ -43,7 +43,7 @@ func TestDescribe(t *testing.T) {
 				"database.history.kafka.topic": "history", "database.history.kafka.bootstrap.servers": "k1:9092, k2:9092",
 			},
 			model.Connector{
-				Dials: "db.internal:3306", User: "dbz", ServerID: 4294967295, Prefix: "orders", SnapshotMode: "initial", ServerHeartbeat: 48 * time.Second,
+				Dials: "db.internal:3306", User: "dbz", ServerID: 4294967295, Prefix: "orders", SnapshotMode: "initial", ServerHeartbeat: 48 * time.Second, Redial: 10 * time.Second,
 				SkipsNewSources: true, HistoryTopic: "history", HistoryBrokers: []string{"k1:9092", "k2:9092"},
 				HistoryKey: "database.history.kafka.topic", Settings: model.HistorySettings{Topic: "history"},
 			},
@@ -56,7 +56,7 @@ func TestDescribe(t *testing.T) {
 				"schema.history.internal.kafka.topic": "history", "schema.history.internal.kafka.bootstrap.servers": "${env:BROKERS}",
 			},
 			model.Connector{
-				Dials: "[fd00::1]:3307", MariaDB: true, Prefix: "orders", SnapshotMode: "no_data", ServerHeartbeat: 800 * time.Millisecond,
+				Dials: "[fd00::1]:3307", MariaDB: true, Prefix: "orders", SnapshotMode: "no_data", ServerHeartbeat: 800 * time.Millisecond, Redial: 201 * time.Millisecond,
 				Heartbeats: true, IgnoresGTID: true, HistoryTopic: "history",
 				HistoryKey: "schema.history.internal.kafka.topic", Settings: model.HistorySettings{Topic: "history", SnapshotMode: "NO_DATA"},
 			},

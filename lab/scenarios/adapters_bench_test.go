@@ -29,11 +29,11 @@ func BenchmarkScan(b *testing.B) {
 			client := mysql.NewClient(host.Address(), monitorLogin())
 			defer client.Close()
 			need(b, host.Exec(ctx, "CREATE TABLE shop.t (id SERIAL, v TEXT)"))
-			before, err := client.Read(ctx, nil, 0)
+			before, err := client.Read(ctx, mysql.Question{})
 			need(b, err)
 			insert := "INSERT INTO shop.t (v) VALUES " + strings.Repeat("(REPEAT('x', 200)),", load.rows)
 			need(b, host.Exec(ctx, slices.Repeat([]string{strings.TrimSuffix(insert, ",")}, load.transactions)...))
-			after, err := client.Read(ctx, nil, 0)
+			after, err := client.Read(ctx, mysql.Question{})
 			need(b, err)
 			for _, kind := range []model.ScanKind{model.ScanShapes, model.ScanSeek} {
 				b.Run(string(kind), func(b *testing.B) {

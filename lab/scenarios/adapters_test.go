@@ -57,7 +57,7 @@ func (s *stage) mark(host *lab.Host) model.Mark {
 	s.Helper()
 	client := mysql.NewClient(host.Address(), monitorLogin())
 	defer client.Close()
-	return must(client.Read(s.ctx, nil, 0))(s).Mark()
+	return must(client.Read(s.ctx, mysql.Question{}))(s).Mark()
 }
 
 func queryOf(kind model.ScanKind, host *lab.Host, from model.Mark) model.ScanQuery {

@@ -57,6 +57,8 @@ type Connector struct {
 	SnapshotMode string
 	// ServerHeartbeat is the period that it asks MySQL for.
 	ServerHeartbeat time.Duration
+	// Redial is the least time from a cut stream until it dials again by itself, or zero if that is not known.
+	Redial time.Duration
 	// StartDelay is how long it is told to wait before it streams.
 	StartDelay time.Duration
 	// Heartbeats is set when it writes heartbeat records, which keep its offset fresh.

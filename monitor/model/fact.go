@@ -56,6 +56,8 @@ type Facts struct {
 	// Servers is keyed by IP and port.
 	Servers  map[string]Fact[Server]
 	Catalogs map[HostID]Fact[Catalog]
+	// Rested is for how long after the last look pulses went on asking the names and hosts.
+	Rested time.Duration
 	// Writes holds the last search of each host's binlog for changes of captured tables.
 	Writes     map[HostID]Fact[Scan]
 	Connectors []ConnectorFacts

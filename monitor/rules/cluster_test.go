@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules"
 )
 
 func TestCrashIsOneMasterDownAndOneFailover(t *testing.T) {
@@ -268,7 +269,7 @@ func TestHostsAreLearnedFromNamesAndRemembered(t *testing.T) {
 func TestBrokenReplicationIsSourceStale(t *testing.T) {
 	w, c := watched(t, model.Heal, replicaName)
 	w.b.applying = false
-	w.awaitFinding(10*time.Second, model.SourceStale, w.b.address)
+	w.awaitFinding(rules.LongRest+10*time.Second, model.SourceStale, w.b.address)
 	w.wantWrites()
 	w.point(replicaName, w.c)
 	w.awaitHealed(5*time.Second, c, w.c)

@@ -31,6 +31,9 @@ type Memory struct {
 	Dropped bool `json:"dropped,omitempty"`
 
 	windows map[model.HostID]window
+	// gist is that of the last look, and stirred when it changed, if that was lately.
+	gist    gist
+	stirred time.Time
 }
 
 // Decision is the outcome of one look.
@@ -61,6 +64,8 @@ type Decision struct {
 	Unstored bool
 	// Hurry asks for the next look soon. Moving is set while a move can still finish by itself.
 	Hurry, Moving bool
+	// Rest is how long pulses may take the place of looks.
+	Rest time.Duration
 
 	look *look
 }
@@ -132,7 +137,7 @@ func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now t
 	l.warnCluster()
 	l.Cluster = view.Report()
 	l.tell()
-	l.look = l
+	l.Rest, l.look = l.rest(), l
 	return l.Decision
 }
 

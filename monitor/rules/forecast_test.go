@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules"
 )
 
 func TestQuietOffsetNearBinlogExpiryIsAWarning(t *testing.T) {
@@ -58,7 +59,7 @@ func TestUnsafeFailoverIsForetold(t *testing.T) {
 func TestForecastJudgesEachSuccessor(t *testing.T) {
 	w, _ := watched(t, model.Observe, masterName)
 	w.c.adjust = func(s *model.Server) { s.Binlog.Format = "MIXED" }
-	w.step()
+	w.run(rules.LongRest)
 	decision := w.daemon.decision
 	for h, want := range map[*host]bool{w.b: false, w.c: true} {
 		if blocker, got := decision.Forecast(decision.HostAt(h.address))[0].Gates.Blocker(); got != want {

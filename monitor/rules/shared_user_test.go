@@ -31,12 +31,12 @@ func swapped(t *testing.T, mode model.Mode, options ...option) *world {
 	return w
 }
 
-// forbidWrongHosts fails the test when a connector at rest is reported on a host where neither its thread nor a ghost is.
+// forbidWrongHosts fails the test when a look reports a connector at rest on a host where neither its thread nor a ghost is.
 // A task that is about to connect is excused: another connector's retry cannot be told from it until it does.
 func (w *world) forbidWrongHosts() {
 	w.afterTick = append(w.afterTick, func() {
 		for _, c := range w.connectors {
-			if w.daemon == nil || c.report().Attached == nil || c.report().Move != "" || c.startAt.After(w.now) && c.startAt.Sub(w.now) <= taskStart {
+			if w.daemon == nil || w.daemon.looked != w.now || c.report().Attached == nil || c.report().Move != "" || c.startAt.After(w.now) && c.startAt.Sub(w.now) <= taskStart {
 				continue
 			}
 			h := w.resolve(*c.report().Attached)[0]

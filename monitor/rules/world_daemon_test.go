@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	saveEvery = 10 * time.Second
+	// saveEvery outlasts the longest time between two saves.
+	saveEvery = 35 * time.Second
 	// instant separates a reading, the decision on it, and the requests that follow.
 	instant = time.Millisecond
 )
@@ -45,6 +46,9 @@ type daemon struct {
 	draining    bool
 	ordersOnly  bool
 	decision    rules.Decision
+	// last is the last look, and looked its time.
+	last   model.Facts
+	looked time.Time
 }
 
 // startDaemon replaces any running daemon as kill -9 does: only what was stored survives.
@@ -78,8 +82,13 @@ func (w *world) orderRepair(c *connector) {
 
 func (d *daemon) step() {
 	w := d.w
-	d.decision = rules.Decide(&d.memory, d.look(), w.policy, w.now.Add(2*instant))
-	d.commands = nil
+	facts := d.look()
+	if d.rests(facts) {
+		return
+	}
+	facts.Rested = max(0, w.now.Sub(d.looked)-tick)
+	d.decision = rules.Decide(&d.memory, facts, w.policy, w.now.Add(2*instant))
+	d.commands, d.last, d.looked = nil, facts, w.now
 	for _, note := range d.decision.Notes {
 		w.journal.notes = append(w.journal.notes, note)
 		w.tell("  %s: %s: %s", note.Connector, note.Message, note.Detail)
@@ -92,7 +101,7 @@ func (d *daemon) step() {
 		w.journal.notices = append(w.journal.notices, notice)
 		w.tell("%s %s %s: %s", notice.Status, notice.Code, notice.Subject, notice.Summary)
 	}
-	if d.decision.Store || d.storeFault != nil || w.now.Sub(d.saved) > saveEvery {
+	if d.decision.Store || d.storeFault != nil || w.now.Sub(d.saved) > d.decision.SaveEvery() {
 		d.save()
 	}
 	for _, request := range d.decision.Requests {
@@ -104,6 +113,23 @@ func (d *daemon) step() {
 		d.search(query)
 	}
 	d.refreshCatalogs()
+}
+
+// rests reports whether a pulse takes the place of this look, and finds nothing.
+func (d *daemon) rests(facts model.Facts) bool {
+	rested := d.w.now.Sub(d.looked)
+	if rested >= d.decision.Rest || len(d.commands) > 0 || d.draining || d.memory.Stirs(facts) {
+		return false
+	}
+	for address, was := range d.last.Servers {
+		now, asked := facts.Servers[address], was.Known() && (!was.Value.ReadOnly || rested%time.Second == 0)
+		if asked && (!now.Known() || now.Value.ReadOnly != was.Value.ReadOnly || now.Value.MHASwitching != was.Value.MHASwitching || now.Value.MHAWatching != was.Value.MHAWatching) {
+			return false
+		}
+	}
+	return maps.EqualFunc(d.last.Names, facts.Names, func(a, b model.Fact[model.Resolution]) bool {
+		return slices.Equal(a.Value.Addresses, b.Value.Addresses)
+	})
 }
 
 func (d *daemon) save() {

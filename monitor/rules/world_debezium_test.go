@@ -86,7 +86,7 @@ func (w *world) addConnector(name, dials string, options ...option) *connector {
 		Connector: model.Connector{
 			ID: model.NewConnectorID("main", name), Name: name, Dials: dials, User: name, ServerID: uint32(5400 + len(w.connectors)),
 			Debezium: model.Version{Major: 3, Minor: 7}, Connect: model.Version{Major: 4, Minor: 3}, RestDigest: "as created",
-			MariaDB: w.mariaDB, ServerHeartbeat: 48 * time.Second, HistoryKey: "schema.history.internal.kafka.topic",
+			MariaDB: w.mariaDB, ServerHeartbeat: 48 * time.Second, Redial: 10 * time.Second, HistoryKey: "schema.history.internal.kafka.topic",
 		},
 	}
 	c.configure(model.HistorySettings{Topic: name + "-history"})

@@ -75,6 +75,9 @@ func (l *Ledger) Update(look Look) (notices []model.Notice) {
 	return notices
 }
 
+// Pending reports whether a finding is waiting to be believed.
+func (l *Ledger) Pending() bool { return len(l.pending) > 0 }
+
 // Close resolves all that is open, for something that is no longer watched.
 func (l *Ledger) Close(now time.Time) []model.Notice {
 	notices := l.Update(Look{Now: now})

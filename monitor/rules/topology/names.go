@@ -75,7 +75,7 @@ func (v *View) recordNames() {
 		if history == nil {
 			history = &NameHistory{Since: v.Now, Seen: v.Now}
 			v.Names[name] = history
-		} else if v.Now.Sub(history.Seen) > maxGap {
+		} else if v.Now.Sub(history.Seen) > maxGap+v.facts.Rested {
 			history.Spans = append(history.Spans, Span{From: history.Seen, Until: v.Now})
 		}
 		history.TTL = max(history.TTL, answer.Value.TTL)

@@ -2,8 +2,8 @@
 import {h, svg} from "./dom.js";
 import {between, chosen, count, duration, icon, link, mark, toTable} from "./parts.js";
 
-// A cluster is looked at once a second or more often.
-export const staleSeconds = 5;
+// A cluster is looked at every 4 s or more often.
+export const staleSeconds = 10;
 
 // With more clusters than this, those that are well are folded up.
 const unfolded = 4;

@@ -1,0 +1,136 @@
+package monitor
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"cdcwatch/monitor/model"
+)
+
+// slowPulse is the pace for hosts that take no writes, and for names that no connector dials.
+const slowPulse = time.Second
+
+// rest takes pulses instead of looks, until one shows a change, news comes in, or the next look is due.
+// Beats fall on the same moments in every cluster, so that the process wakes once for all of them.
+func (c *cluster) rest(ctx context.Context, span time.Duration) {
+	interval, due, listings := c.monitor.config.Interval, c.hosts.looked.Add(span), c.listings()
+	untilBeat := func() time.Duration {
+		now := time.Now()
+		return min(now.Truncate(interval).Add(interval).Sub(now), due.Sub(now))
+	}
+	beats := time.NewTimer(untilBeat())
+	defer beats.Stop()
+	for news := false; ; {
+		select {
+		case apply := <-c.answers:
+			apply()
+			news = true
+		case <-beats.C:
+			if latest := c.listings(); !slices.Equal(latest, listings) {
+				listings, news = latest, true
+			}
+			c.hosts.routine = time.Until(due) < interval/2 || news && c.stirred()
+			if news = false; c.hosts.routine || c.monitor.draining.Load() || !c.hosts.feel(ctx, interval) {
+				return
+			}
+			c.lap.done()
+			beats.Reset(untilBeat())
+		case <-c.hosts.changed:
+			return
+		case command := <-c.commands:
+			c.pending = append(c.pending, command)
+			return
+		case <-c.seat.changed():
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *cluster) listings() (listings []*listing) {
+	for _, connect := range c.monitor.connects {
+		listings = append(listings, connect.listing.Load())
+	}
+	return listings
+}
+
+func (c *cluster) stirred() bool {
+	connectors, _ := c.gatherConnectors()
+	scope, _ := capturesOf(connectors)
+	return c.memory.Stirs(model.Facts{Connectors: connectors, Catalogs: c.catalogs.facts(scope), Holds: c.monitor.Holds()})
+}
+
+// feel takes one pulse, and waits for no answer: one that differs from the last look shows in changed.
+// It reports false if the pulse before has not been answered.
+func (h *hosts) feel(ctx context.Context, interval time.Duration) bool {
+	if h.feeling.Load() > 0 {
+		return false
+	}
+	now := time.Now()
+	h.felt = now
+	all := now.Sub(h.feltAll) > slowPulse-interval/2
+	if all {
+		h.feltAll = now
+	}
+	// Without a master, any host may be the next.
+	leaderless := true
+	for _, s := range h.servers {
+		leaderless = leaderless && !s.writable
+	}
+	for _, s := range h.servers {
+		if s.writable || s.answered && (all || leaderless) {
+			h.feelBeside(s.unchanged)
+		}
+	}
+	for endpoint, n := range h.names {
+		if all || slices.Contains(h.dialled, endpoint) || endpoint == h.policy.Master || endpoint == h.policy.Replica {
+			h.feelBeside(func() bool { return n.Unchanged(ctx) })
+		}
+	}
+	return true
+}
+
+func (h *hosts) feelBeside(unchanged func() bool) {
+	h.feeling.Add(1)
+	go func() {
+		defer h.feeling.Add(-1)
+		if !unchanged() {
+			select {
+			case h.changed <- struct{}{}:
+			default:
+			}
+		}
+	}()
+}
+
+// wake begins a look, and returns for how long pulses have taken the place of looks.
+func (p *pulses) wake() (rested time.Duration) {
+	select {
+	case <-p.changed:
+	default:
+	}
+	if p.felt.After(p.looked) {
+		rested = p.felt.Sub(p.looked)
+	}
+	p.looked = time.Now()
+	p.feltAll = p.looked
+	return rested
+}
+
+// pulses is what hosts keeps between two looks.
+type pulses struct {
+	// looked is when the last look began. whole is set if all that had answered before answered it in time.
+	looked time.Time
+	whole  bool
+	// routine is set when a rest has ended with no sign of a change on the hosts.
+	routine bool
+	// dialled holds the names that connectors dial.
+	dialled []string
+	// felt is the time of the last pulse, and feltAll that of the last which asked everything.
+	felt, feltAll time.Time
+	feeling       atomic.Int32
+	changed       chan struct{}
+}

@@ -1,0 +1,173 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"cdcwatch/monitor/model"
+	"cdcwatch/monitor/rules/placement"
+	"cdcwatch/monitor/rules/topology"
+)
+
+const (
+	// LongRest is the time between two looks at a cluster that is well, and shortRest at one with lasting trouble or without GTID.
+	LongRest  = 4 * time.Second
+	shortRest = time.Second
+	// linger is how long looks stay frequent after a change, since one seldom comes alone.
+	linger = 4 * time.Second
+)
+
+// rest says how long the next look can wait, unless a pulse or Stirs shows a change first.
+func (l *look) rest() time.Duration {
+	if gist := l.gist(); l.Store || len(l.facts.Commands) > 0 || !gist.equal(l.memory.gist) {
+		l.memory.gist, l.memory.stirred = gist, l.view.Now
+	} else if l.view.Lasted(l.memory.stirred, linger) {
+		l.memory.stirred, l.Store = time.Time{}, true // what the change has taught is stored before saves become rare
+	}
+	if l.Hurry || l.Unstored || l.facts.Draining || !l.memory.stirred.IsZero() || l.memory.Ledger.Pending() {
+		return 0
+	}
+	if slices.ContainsFunc(l.view.All, func(h *topology.Host) bool { return l.within(h.UnhealthySince, placement.Hiccup) }) {
+		return 0
+	}
+	for _, memory := range l.memory.Connectors {
+		if l.within(memory.Absent, goneAfter) {
+			return 0
+		}
+	}
+	rest := LongRest
+	// A pulse asks only hosts that answer, and without GTID each look is a checkpoint.
+	if l.view.Unsettled != "" || slices.ContainsFunc(l.view.All, func(h *topology.Host) bool { return !h.Reachable() || !h.Server.GTID }) {
+		rest = shortRest
+	}
+	for _, c := range l.connectors {
+		if c.astir() {
+			return 0
+		}
+		// No pulse shows that a stream was cut, and a fence must come well before Debezium dials again.
+		if c.Redial > 0 {
+			rest = min(rest, c.Redial*2/5)
+		}
+	}
+	return rest
+}
+
+// SaveEvery paces the saving of memory that is merely useful, such as a host's last reading.
+func (d Decision) SaveEvery() time.Duration {
+	if d.Rest == LongRest {
+		return 30 * time.Second
+	}
+	return 10 * time.Second
+}
+
+// within reports whether something has begun, and not yet lasted that long.
+func (l *look) within(since time.Time, patience time.Duration) bool {
+	return !since.IsZero() && !l.view.Lasted(since, patience)
+}
+
+// astir reports that something is under way for the connector, or may be at any moment.
+func (c *connector) astir() bool {
+	lately := func(since time.Time) bool { return c.within(since, flushPatience) }
+	return c.Move != nil || c.Order != nil || c.queued || c.Writing || c.Hooks.Before != nil || len(c.scans) > 0 ||
+		c.stream == model.StreamStarting || lately(c.Lost) || lately(c.needSince) || lately(c.suspectSince) || lately(c.doubtedSince) ||
+		c.Taint != nil && lately(c.Taint.Since)
+}
+
+// Stirs reports whether what is known of the connectors, tables or holds has changed since the last look, in a way that calls for the next.
+func (m *Memory) Stirs(facts model.Facts) bool {
+	for i := range facts.Connectors {
+		// A new offset is weighed against where the hosts are, which must be read soon after it.
+		if c, memory := &facts.Connectors[i], m.Connectors[facts.Connectors[i].ID]; memory != nil && c.Offset.Known() && !c.Offset.Value.Same(memory.offsetSeen) {
+			return true
+		}
+	}
+	return !newsOf(facts).equal(m.gist.news)
+}
+
+// gist is a look without its times, positions and offsets, which change while all is well.
+type gist struct {
+	news
+	names map[string][]string
+	hosts []hostGist
+	links []model.Link
+	// threads holds the id of each dump thread.
+	threads map[threadKey]bool
+}
+
+type hostGist struct {
+	id                             model.HostID
+	role                           model.Role
+	reachable, readOnly, switching bool
+}
+
+type threadKey struct {
+	host model.HostID
+	id   uint64
+}
+
+// news is the part of the gist that comes in between two looks.
+type news struct {
+	connectors []connectorGist
+	catalogs   map[model.HostID]catalogGist
+	holds      model.Holds
+}
+
+type connectorGist struct {
+	id                                      model.ConnectorID
+	digest, outage                          string
+	status                                  model.Status
+	history                                 model.TopicState
+	reset                                   time.Time
+	hasStatus, hasOffset, hasHistory, alive bool
+}
+
+type catalogGist struct {
+	edition         int64
+	altering        int
+	known, deferred bool
+}
+
+func (l *look) gist() gist {
+	g := gist{news: newsOf(l.facts), names: make(map[string][]string, len(l.facts.Names)), threads: map[threadKey]bool{}}
+	for name, answer := range l.facts.Names {
+		g.names[name] = answer.Value.Addresses
+	}
+	for _, h := range l.view.All {
+		g.hosts, g.links = append(g.hosts, hostGist{h.ID, h.Role, h.Reachable(), h.Server.ReadOnly, h.Server.MHASwitching}), append(g.links, h.Server.Links...)
+		for _, thread := range h.Server.Threads {
+			// Another binlog reader may come and go all day.
+			if len(l.byUser[thread.User]) > 0 {
+				g.threads[threadKey{h.ID, thread.ID}] = true
+			}
+		}
+	}
+	return g
+}
+
+func (g gist) equal(other gist) bool {
+	return g.news.equal(other.news) && maps.EqualFunc(g.names, other.names, slices.Equal) && slices.Equal(g.hosts, other.hosts) && maps.Equal(g.threads, other.threads) &&
+		slices.EqualFunc(g.links, other.links, func(a, b model.Link) bool {
+			return a.Source == b.Source && a.Connected == b.Connected && a.Applying == b.Applying
+		})
+}
+
+func newsOf(facts model.Facts) news {
+	n := news{make([]connectorGist, len(facts.Connectors)), make(map[model.HostID]catalogGist, len(facts.Catalogs)), facts.Holds}
+	for i := range facts.Connectors {
+		c := &facts.Connectors[i]
+		n.connectors[i] = connectorGist{
+			id: c.ID, digest: c.Digest, outage: c.Delivery.Value.Outage, status: c.Status.Value, history: c.HistoryState.Value,
+			reset:     model.Later(c.Delivery.Value.OffsetsReset, c.Delivery.Value.ConfigsReset),
+			hasStatus: c.Status.Known(), hasOffset: c.Offset.Known() && c.Offset.Value.Exists(), hasHistory: c.History.Known(), alive: c.Worker.Fault == nil,
+		}
+	}
+	for id, catalog := range facts.Catalogs {
+		n.catalogs[id] = catalogGist{catalog.Value.Edition, len(catalog.Value.Altering), catalog.Known(), catalog.Value.Deferred}
+	}
+	return n
+}
+
+func (n news) equal(other news) bool {
+	return slices.Equal(n.connectors, other.connectors) && maps.Equal(n.catalogs, other.catalogs) && slices.Equal(n.holds, other.holds)
+}
