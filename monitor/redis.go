@@ -14,11 +14,10 @@ import (
 	"cdcwatch/monitor/rules/pubsub"
 )
 
-// redisSaveEvery paces the saving of memory that is merely useful.
-const redisSaveEvery = 10 * time.Second
-
 const (
 	redisEvery = time.Second
+	// redisSaveEvery paces the saving of memory that is merely useful.
+	redisSaveEvery = 10 * time.Second
 	// readWindow is how long a single look counts reads.
 	readWindow = 2 * time.Second
 )

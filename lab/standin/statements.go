@@ -44,6 +44,12 @@ func (h *Host) answer(statement string, arguments []any) (table, error) {
 		return h.replicaStatus(), nil
 	case begins("SELECT ID, USER, COMMAND, TIME, STATE FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'"):
 		return h.processes(statement), nil
+	case begins("SELECT ID, USER, COMMAND, TIME, STATE, ID = CONNECTION_ID() AS own FROM performance_schema.processlist WHERE COMMAND LIKE 'Binlog Dump%'"):
+		list := tableOf("ID USER COMMAND TIME STATE own", []any{uint64(1), lab.MonitorUser, "Query", 0, "executing", 1})
+		for _, row := range h.processes(statement).rows {
+			list.rows = append(list.rows, append(row, 0))
+		}
+		return list, nil
 	case statement == "SHOW GLOBAL STATUS LIKE 'Uptime'":
 		return tableOf("Variable_name Value", []any{"Uptime", secondsSince(h.started)}), nil
 	case begins("SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_"):
