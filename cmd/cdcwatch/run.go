@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -90,6 +91,7 @@ func (s *service) attend(ctx context.Context, hangUps <-chan os.Signal, load fun
 		s.log.Info(what, "mode", config.Mode, "listen", config.Listen, "clusters", len(config.Clusters), "redis", len(config.Redis), "connectors", len(s.Report().Connectors))
 	}
 	announce("watching")
+	time.AfterFunc(time.Second, shed) // once the first questions have been answered
 	systemd.Tell(s.log, systemd.Ready+"\n"+systemd.Status(statusLine(s.Report())))
 	go systemd.Attend(ctx, s.log, func() string { return statusLine(s.Report()) }, s.Alive)
 	for {
