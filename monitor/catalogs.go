@@ -54,8 +54,8 @@ func (c *catalogs) facts(scope string) map[model.HostID]model.Fact[model.Catalog
 	return facts
 }
 
-// refreshCatalogs asks each host that answers and is due.
-func (c *cluster) refreshCatalogs(ctx context.Context, scope string, captures []model.Capture, every time.Duration) {
+// refreshCatalogs asks each host that answers and is due, or was last asked before wanted.
+func (c *cluster) refreshCatalogs(ctx context.Context, scope string, captures []model.Capture, every time.Duration, wanted time.Time) {
 	known := c.memory.Topology.Hosts
 	maps.DeleteFunc(c.catalogs.readers, func(id model.HostID, reader *catalogReader) bool {
 		gone := !reader.busy && (known[id] == nil || known[id].Address != reader.address || len(captures) == 0)
@@ -69,7 +69,7 @@ func (c *cluster) refreshCatalogs(ctx context.Context, scope string, captures []
 			continue
 		}
 		reader := c.catalogs.readerOf(h)
-		if reader.busy || time.Since(reader.fact.Arrived()) < every && (reader.fact.Fault != nil || reader.fact.Value.Scope == scope) {
+		if reader.busy || time.Since(reader.fact.Arrived()) < every && !reader.fact.At.Before(wanted) && (reader.fact.Fault != nil || reader.fact.Value.Scope == scope) {
 			continue
 		}
 		reader.busy = true

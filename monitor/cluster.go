@@ -175,13 +175,13 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 	for _, query := range d.Searches {
 		c.search(ctx, query, captures)
 	}
-	every := catalogEvery
+	every, wanted := catalogEvery, time.Time{}
 	if policy.OneLook {
 		every = time.Since(c.lookBegan)
 	} else if d.Hurry {
-		every = catalogHurried
+		every, wanted = catalogHurried, d.TablesWanted
 	}
-	c.refreshCatalogs(ctx, scope, captures, every)
+	c.refreshCatalogs(ctx, scope, captures, every, wanted)
 	c.decision.Store(&d)
 	c.lap.done()
 	for _, command := range c.pending {

@@ -102,7 +102,7 @@ func (w *kafkaWatch) fleet() topics.Fleet {
 func repeat(ctx context.Context, step func(context.Context) time.Duration) {
 	for ctx.Err() == nil {
 		select {
-		case <-time.After(step(ctx)):
+		case <-time.After(onBeat(step(ctx), commonBeat)):
 		case <-ctx.Done():
 		}
 	}

@@ -9,18 +9,27 @@ import (
 	"cdcwatch/monitor/model"
 )
 
-// slowPulse is the pace for hosts that take no writes, and for names that no connector dials.
-const slowPulse = time.Second
+const (
+	// slowPulse is the pace for hosts that take no writes, and for names that no connector dials.
+	slowPulse = time.Second
+	// commonBeat is that of the loops which have no interval.
+	commonBeat = 250 * time.Millisecond
+)
+
+// onBeat shortens a pause so that it ends on a beat of the clock, if it spans one. To wake the
+// process costs more than most questions do, so all loops wake together.
+func onBeat(pause, beat time.Duration) time.Duration {
+	now := time.Now()
+	if shortened := now.Add(pause).Truncate(beat).Sub(now); shortened > 0 {
+		return shortened
+	}
+	return pause
+}
 
 // rest takes pulses instead of looks, until one shows a change, news comes in, or the next look is due.
-// Beats fall on the same moments in every cluster, so that the process wakes once for all of them.
 func (c *cluster) rest(ctx context.Context, span time.Duration) {
 	interval, due, listings := c.monitor.config.Interval, c.hosts.looked.Add(span), c.listings()
-	untilBeat := func() time.Duration {
-		now := time.Now()
-		return min(now.Truncate(interval).Add(interval).Sub(now), due.Sub(now))
-	}
-	beats := time.NewTimer(untilBeat())
+	beats := time.NewTimer(onBeat(interval, interval))
 	defer beats.Stop()
 	for news := false; ; {
 		select {
@@ -31,12 +40,12 @@ func (c *cluster) rest(ctx context.Context, span time.Duration) {
 			if latest := c.listings(); !slices.Equal(latest, listings) {
 				listings, news = latest, true
 			}
-			c.hosts.routine = time.Until(due) < interval/2 || news && c.stirred()
+			c.hosts.routine = time.Until(due) < interval*3/4 || news && c.stirred()
 			if news = false; c.hosts.routine || c.monitor.draining.Load() || !c.hosts.feel(ctx, interval) {
 				return
 			}
 			c.lap.done()
-			beats.Reset(untilBeat())
+			beats.Reset(onBeat(interval, interval))
 		case <-c.hosts.changed:
 			return
 		case command := <-c.commands:
@@ -86,7 +95,7 @@ func (h *hosts) feel(ctx context.Context, interval time.Duration) bool {
 		}
 	}
 	for endpoint, n := range h.names {
-		if all || slices.Contains(h.dialled, endpoint) || endpoint == h.policy.Master || endpoint == h.policy.Replica {
+		if all || slices.Contains(h.dialled, endpoint) {
 			h.feelBeside(func() bool { return n.Unchanged(ctx) })
 		}
 	}

@@ -63,7 +63,7 @@ func (c *connector) advance() {
 	}
 	c.Hurry, c.Moving = c.Hurry || m.Hurried(c.view.Now), c.Moving || m.MayFinish(c.view.Now) && !c.bystander()
 	if m.Stopped() {
-		c.Stopped[c.ID] = true
+		c.Stopped[c.ID], c.TablesWanted = true, model.Later(c.TablesWanted, m.ReadAt)
 		c.reportStopped()
 	} else {
 		c.reportSlowStart()

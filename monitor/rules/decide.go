@@ -64,6 +64,8 @@ type Decision struct {
 	Unstored bool
 	// Hurry asks for the next look soon. Moving is set while a move can still finish by itself.
 	Hurry, Moving bool
+	// TablesWanted is how new a check of the tables a move needs.
+	TablesWanted time.Time
 	// Rest is how long pulses may take the place of looks.
 	Rest time.Duration
 
