@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"time"
 
+	"cdcwatch/kafka/broker"
 	"cdcwatch/monitor/model"
 	"cdcwatch/retry"
 )
@@ -103,6 +104,11 @@ type Bootstrap struct {
 	SASL    string   `key:"sasl"`
 	Login   `key:",squash"`
 	TLS     *TLS `key:"tls"`
+}
+
+// Access needs the secrets to be loaded.
+func (b Bootstrap) Access() (broker.Access, error) {
+	return broker.NewAccess(b.TLS.Config(), b.SASL, b.User, string(b.Password))
 }
 
 // Kafka is how to reach a Connect cluster's brokers, and what to watch there besides the connectors' topics.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"cdcwatch/kafka/broker"
 	"cdcwatch/monitor/model"
 	"cdcwatch/monitor/rules/doctor"
 )
@@ -23,7 +24,27 @@ func (m *Monitor) Doctor(ctx context.Context) (checks []model.Check) {
 	for _, w := range m.redis {
 		checks = append(checks, w.checkup()...)
 	}
-	return doctor.WithFindings(checks, report.Findings)
+	return doctor.WithFindings(append(checks, m.askHABrokers(ctx)...), report.Findings)
+}
+
+// askHABrokers only logs in. It joins no group, and creates no topic.
+func (m *Monitor) askHABrokers(ctx context.Context) (checks []model.Check) {
+	ha := m.config.HA
+	if ha == nil {
+		return nil
+	}
+	access, err := ha.Access()
+	for _, address := range ha.Brokers {
+		link := broker.NewLink(address, access)
+		checks = append(checks, doctor.Broker("ha", address, timed(func() (model.Roster, error) {
+			if err != nil {
+				return model.Roster{}, err
+			}
+			return link.Roster(ctx)
+		})))
+		link.Close()
+	}
+	return checks
 }
 
 // askEachWorker goes further than a look, which stops at the first URL that answers.

@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"cdcwatch/configs"
-	"cdcwatch/kafka/broker"
 	"cdcwatch/kafka/ha"
 	"cdcwatch/monitor/model"
 	"cdcwatch/store"
@@ -73,7 +72,7 @@ func (s *signal) raise() {
 
 // New reads the state folder's copy of what the daemons share. The settings' secrets must be loaded.
 func New(settings *configs.HA, state *store.Store, log *slog.Logger) (*Team, error) {
-	access, err := broker.NewAccess(settings.TLS.Config(), settings.SASL, settings.User, string(settings.Password))
+	access, err := settings.Access()
 	if err != nil {
 		return nil, fmt.Errorf("ha: %w", err)
 	}

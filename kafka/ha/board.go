@@ -67,13 +67,22 @@ func (b *Board) apply(r *Record) (counts bool) {
 	return counts
 }
 
-// applyState takes a late state only where there is no other. Compaction may have left no more, and it is as safe
-// as that of a daemon that was killed between storing a step and taking it.
+// applyState takes a late state only in place of a still older generation's, and before the owner has written. Compaction may
+// have left nothing better, and it is as safe as that of a daemon that was killed between storing a step and taking it.
 func (b *Board) applyState(r *Record, counts bool) {
-	old := b.states[r.Subject]
-	// Generations begin anew in a topic that has been lost, so the claim decides where there is one.
-	if old == nil || counts && (r.Generation == old.Generation && r.Sequence > old.Sequence ||
-		r.Generation > old.Generation || r.Generation < old.Generation && b.claims[r.Subject] != nil) {
+	old, claimed := b.states[r.Subject], b.claims[r.Subject]
+	var replaces bool
+	switch {
+	case old == nil:
+		replaces = true
+	case r.Generation == old.Generation:
+		replaces = counts && r.Sequence > old.Sequence
+	case claimed != nil && (counts || old.Generation == claimed.offset):
+		replaces = counts // generations begin anew in a topic that has been lost
+	default:
+		replaces = r.Generation > old.Generation
+	}
+	if replaces {
 		b.states[r.Subject], r = r, old
 	}
 	if r != nil {

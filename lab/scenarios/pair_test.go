@@ -203,7 +203,7 @@ func TestEitherDaemonShowsAndSteersAll(t *testing.T) {
 	p.revive(keeper)
 
 	p.owner()
-	s.command(0, "move --dry-run --waive hold "+connector.Name, "SAFE")
+	s.command(0, "move --dry-run --waive hold "+connector.Name, "safe: moving")
 	s.command(0, "move --waive hold "+connector.Name, "moved")
 	s.untouched()
 	s.command(0, "release "+connector.Name, "No hold is in force")

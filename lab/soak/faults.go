@@ -24,7 +24,7 @@ func (s *site) pickFault() fault {
 		{"replica crash", 2, s.crashReplica},
 		{"name moves to lagging host", 3, s.lag},
 		{"killed dump threads", 2, s.killThreads},
-		{"kill -9 of cdcwatch", 2, s.killDaemon},
+		{"cdcwatch killed or frozen", 2, s.killDaemon},
 	}
 	if !s.gtid {
 		faults = append(faults, fault{"binlog rotation", 4, s.rotate})
@@ -98,12 +98,6 @@ func (s *site) lag(ctx context.Context) error {
 func (s *site) killThreads(ctx context.Context) error {
 	victim := s.random.IntN(len(s.connectors))
 	return []*lab.Host{s.Master(), s.replica}[victim%2].KillDumps(ctx, s.connectors[victim].User)
-}
-
-func (s *site) killDaemon(ctx context.Context) error {
-	s.watch.Kill()
-	s.logs += s.watch.Log() + "--- kill -9\n"
-	return s.watch.Start(ctx)
 }
 
 // rotate lets the hosts' file numbers drift apart, so that a move can lead to a lower one or a higher.

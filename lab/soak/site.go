@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"cdcwatch/lab"
@@ -16,14 +15,17 @@ import (
 // recovery bounds one fault and its healing. A frozen master costs half a minute.
 const recovery = 3 * time.Minute
 
-// site is three hosts with a daemon and four connectors: one with its own user
+// site is three hosts with one daemon or two, and four connectors: one with its own user
 // and one with a shared user on each name.
 type site struct {
 	*lab.Cluster
 	name       string
-	gtid       bool
+	gtid, pair bool
 	random     *rand.Rand
+	// watch is the first of daemons.
 	watch      *lab.Watch
+	daemons    []*lab.Watch
+	footprints []footprint
 	connectors []*lab.Connector
 	// replica has the replica name.
 	replica *lab.Host
@@ -41,6 +43,9 @@ func (s *site) run(ctx context.Context, servers *lab.Lab, faults int) error {
 			return fmt.Errorf("fault %d, %s: %w", i+1, fault.name, err)
 		}
 		fmt.Printf("%s %3d %-28s healed in %.1f s\n", s.name, i+1, fault.name, time.Since(began).Seconds())
+		if err := s.measure(ctx); err != nil {
+			return err
+		}
 	}
 	writer.Stop()
 	for _, connector := range s.connectors {
@@ -48,7 +53,7 @@ func (s *site) run(ctx context.Context, servers *lab.Lab, faults int) error {
 			return fmt.Errorf("%s: %w", connector.Name, err)
 		}
 	}
-	return nil
+	return s.flat()
 }
 
 func (s *site) start(ctx context.Context, servers *lab.Lab) (err error) {
@@ -60,14 +65,7 @@ func (s *site) start(ctx context.Context, servers *lab.Lab) (err error) {
 	if !s.gtid {
 		mode = "repair" // a move has to rewrite the offset
 	}
-	s.watch, err = s.NewWatch(lab.WatchOptions{
-		Binary: servers.Binary, Mode: mode, ListHosts: true, ConnectYAML: []string{"name_cache: 0s"},
-		ExtraYAML: "moves: {budget: 100}", // faults come far faster than the default budget expects
-	})
-	if err != nil {
-		return err
-	}
-	if err := s.watch.Start(ctx); err != nil {
+	if err := s.startDaemons(ctx, servers, mode); err != nil {
 		return err
 	}
 	for i := range 4 {
@@ -120,7 +118,7 @@ func (s *site) audit(ctx context.Context, connector *lab.Connector) error {
 	reported := slices.ContainsFunc(s.watch.Webhook.Posts(), func(p lab.Post) bool { return p.Code == "phantom_events" && p.Subject == connector.Name })
 	// No fault here alters a table or touches Kafka.
 	falseAlarm := slices.IndexFunc(s.watch.Webhook.Posts(), func(p lab.Post) bool {
-		return slices.Contains([]model.Code{model.SchemaMismatch, model.WrongValues, model.OffsetLost, model.TopicReset, model.Stalled}, model.Code(p.Code))
+		return slices.Contains([]model.Code{model.SchemaMismatch, model.WrongValues, model.OffsetLost, model.TopicReset, model.Stalled, model.StateUnwritable}, model.Code(p.Code))
 	})
 	fmt.Printf("%s: %s\n", connector.Name, audit)
 	switch {
@@ -136,12 +134,4 @@ func (s *site) audit(ctx context.Context, connector *lab.Connector) error {
 		return fmt.Errorf("it ended as %+v", status)
 	}
 	return nil
-}
-
-func (s *site) logTail() string {
-	if s.watch == nil || s.watch.Daemon == nil {
-		return ""
-	}
-	lines := strings.Split(s.logs+s.watch.Log(), "\n")
-	return strings.Join(lines[max(0, len(lines)-80):], "\n")
 }

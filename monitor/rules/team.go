@@ -83,6 +83,7 @@ func (c *connector) catchStray() {
 		return
 	}
 	free := c.Move == nil && c.facts.StoreFault == nil && !c.facts.Draining && c.Status.At.After(c.changed)
+	edited := s.Kind == model.EditConfig && c.Settings == s.Repair.During && c.RestDigest == s.Repair.RestDigest
 	switch {
 	case c.view.Lasted(s.Since, strayTold):
 	case s.Kind == model.Stop && !s.Repeated && status.Connector == model.Stopped:
@@ -90,7 +91,9 @@ func (c *connector) catchStray() {
 		c.begin(c.gateCase(), "a stop that its former daemon sent took effect late")
 	case s.Kind == model.Stop && free && status.Halted():
 		c.Abandoned, c.AbandonedAt = "moved it; it is now stopped again, perhaps by a late request of its former daemon", c.view.Now
-	case s.Kind == model.EditConfig && free && c.Settings == s.Repair.During && c.RestDigest == s.Repair.RestDigest && c.Listed.After(c.changed):
+	case edited && c.Move != nil && c.Move.Repair == nil:
+		c.Move.SetBack(*s.Repair)
+	case edited && free:
 		c.begin(c.gateCase(), "an edit that its former daemon sent took effect late")
 		c.Move.SetBack(*s.Repair)
 	case s.Kind == model.EditConfig && c.Settings != s.Repair.During:

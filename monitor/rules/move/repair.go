@@ -95,7 +95,7 @@ func (t *turn) restore() {
 	t.Repair, t.Digest = nil, t.connector.Digest
 }
 
-// SetBack has a move that has just begun undo a repair's edit, with a stop that no gate holds up.
+// SetBack has the move undo a repair's edit, with a stop that no gate holds up.
 func (m *Move) SetBack(r Repair) {
 	r.Ran = true
 	m.Repair, m.Fence = &r, true

@@ -17,7 +17,8 @@ func (t *turn) stop() {
 	case status.Connector == model.Stopped && !sent:
 		t.End = &End{Outcome: TakenOver, Summary: "someone else stopped it first"}
 	case status.Halted():
-		if t.now.Sub(t.Entered) >= graceful {
+		// A stop is repeated only while the connector still runs, so the task has taken no longer than since the last.
+		if t.now.Sub(model.Later(t.Entered, t.Call.Sent)) >= graceful {
 			t.SlowStop = t.now
 		}
 		t.enter(Checking)
