@@ -4,7 +4,7 @@
 mode: observe                  # observe: look and alert; heal: also move connectors; repair: also edit their configs
 listen: 127.0.0.1:9877         # the page, the API and the metrics
 state_dir: /var/lib/cdcwatch   # moves under way, holds, history, undelivered alerts, the control socket
-interval: 250ms                # between two looks at a cluster
+interval: 250ms                # between two looks at a cluster, or two pulses while it is at rest
 
 api:
   web_config: /etc/cdcwatch/web.yaml    # TLS and basic authentication, as for Prometheus's exporters
