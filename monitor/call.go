@@ -84,7 +84,7 @@ func (c call) readOffset(ctx context.Context) model.Fact[model.Offset] {
 
 // readHistory reads only the records that are new since the last fold. The fold names its topic also after a fault.
 func (c call) readHistory(ctx context.Context, name string) (state model.Fact[model.TopicState], history model.Fact[model.History]) {
-	topic := broker.Topic{Brokers: c.connect.settings.Kafka.Brokers, Name: name, Access: c.connect.kafka}
+	topic := broker.Topic{Brokers: c.connect.settings.Kafka.Brokers, Name: name}
 	if len(topic.Brokers) == 0 {
 		topic.Brokers = c.HistoryBrokers
 	}
@@ -97,7 +97,7 @@ func (c call) readHistory(ctx context.Context, name string) (state model.Fact[mo
 		if topic.Name == "" || len(topic.Brokers) == 0 {
 			return fold, errors.New("its config names no schema history topic and brokers that cdcwatch can use")
 		}
-		err = topic.Look(ctx, func(found model.TopicState, records broker.Records) (err error) {
+		err = c.connect.histories.Look(ctx, topic, func(found model.TopicState, records broker.Records) (err error) {
 			state.Value = found
 			fold, err = debezium.FoldHistory(c.history, connector, found, records)
 			return err

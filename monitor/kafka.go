@@ -145,6 +145,7 @@ func (w *kafkaWatch) close() {
 	}
 	w.sweepLinks.keep(nil, w.connect.kafka)
 	w.search.links.keep(nil, w.connect.kafka)
+	w.connect.histories.Close()
 }
 
 // feel asks every broker for a sign of life, and decides.

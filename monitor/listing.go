@@ -47,6 +47,8 @@ type connectCluster struct {
 	seat     *seat
 	turns    turns
 
+	// histories holds the connections over which schema histories are read.
+	histories                   *broker.Pool
 	offsetReaders, topicReaders slots
 	// edited asks for a listing at once.
 	edited chan struct{}
@@ -83,6 +85,8 @@ type entry struct {
 	status model.Status
 	// owner is the worker that has the connector itself, which even a stopped one has.
 	owner string
+	// sum is that of its entry in Connect's list.
+	sum uint64
 }
 
 func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, error) {
@@ -97,7 +101,7 @@ func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, e
 	if err != nil {
 		return nil, fmt.Errorf("connect %s: kafka: %w", settings.Name, err)
 	}
-	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, offsetReaders: make(slots, readers), topicReaders: make(slots, readers), edited: make(chan struct{}, 1)}
+	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, histories: broker.NewPool(access), offsetReaders: make(slots, readers), topicReaders: make(slots, readers), edited: make(chan struct{}, 1)}
 	c.turns.free, c.turns.taken = *settings.MaxMoves, map[*cluster]int{}
 	// A listing waits for each worker in turn.
 	c.watch, c.lap = newKafkaWatch(c), m.newLap(settings.Name, time.Duration(1+len(settings.URLs))*time.Minute)
@@ -138,9 +142,10 @@ func (c *connectCluster) list(ctx context.Context) {
 	}
 	if err == nil {
 		next.answered = next.asked
-		c.readVersions(ctx)
-		next.byName = c.describe(connectors, last)
-		next.byCluster = c.match(ctx, next.byName)
+		reread := c.readVersions(ctx)
+		if entries := c.describe(connectors, last, reread); last.byCluster == nil || !maps.Equal(entries, last.byName) {
+			next.byName, next.byCluster = entries, c.match(ctx, entries)
+		}
 	}
 	next.kafkaCluster = c.versions.KafkaCluster
 	c.listing.Store(next)
@@ -173,6 +178,9 @@ func (c *connectCluster) deadWorkers(l *listing) map[string]int {
 			}
 		}
 	}
+	if len(dead) == 0 {
+		return nil
+	}
 	for _, e := range l.byName {
 		if _, down := dead[e.status.Worker]; down {
 			dead[e.status.Worker]++
@@ -181,41 +189,53 @@ func (c *connectCluster) deadWorkers(l *listing) map[string]int {
 	return dead
 }
 
-func (c *connectCluster) readVersions(ctx context.Context) {
+// readVersions reports whether it has read them anew.
+func (c *connectCluster) readVersions(ctx context.Context) bool {
 	if time.Since(c.versionsAt) < versionsEvery {
-		return
+		return false
 	}
 	// What could not be read stays as it was, or unknown, and the gates allow for that.
-	if versions, _ := c.client.Versions(ctx); versions.Connect != "" {
+	versions, _ := c.client.Versions(ctx)
+	if versions.Connect != "" {
 		c.versions, c.versionsAt = versions, time.Now()
 	}
+	return versions.Connect != ""
 }
 
-func (c *connectCluster) describe(connectors map[string]connect.Connector, last *listing) map[string]*entry {
-	entries := make(map[string]*entry, len(connectors))
+// describe takes over the entries that are matched and have not changed.
+func (c *connectCluster) describe(connectors map[string]connect.Connector, last *listing, newVersions bool) map[string]*entry {
+	entries := make(map[string]*entry, len(last.byName))
 	for name, listed := range connectors {
-		config := debezium.Config(listed.Info.Config)
-		var e entry
-		if before := last.byName[name]; before != nil && maps.Equal(before.config, config) {
-			e = *before
-		} else if override := c.monitor.config.OverrideFor(name); config.Class() != "" && !*override.Ignore {
-			e = entry{
-				connect: c, config: config, naming: config.Naming(),
-				Connector: config.Describe(debezium.Override{Hostname: override.Hostname, Port: override.Port, User: override.User}),
-				policy:    model.ConnectorPolicy{Mode: override.Mode, Attach: override.Attach, Managed: *override.Managed, Waive: override.Waive, NameCache: *c.settings.NameCache},
-			}
-		} else {
-			continue
-		}
-		e.ID, e.Name = model.NewConnectorID(c.settings.Name, name), name
+		before, shown := last.byName[name], name
 		if slices.ContainsFunc(c.monitor.connects, func(other *connectCluster) bool { return other != c && other.listing.Load().byName[name] != nil }) {
-			e.Name = string(e.ID)
+			shown = string(model.NewConnectorID(c.settings.Name, name))
 		}
-		e.status, e.Debezium, e.Connect = config.Status(listed.Status), config.Version(listed.Status, c.versions), model.ParseVersion(c.versions.Connect)
-		e.owner = listed.Status.Connector.WorkerID
-		entries[name] = &e
+		if before != nil && before.sum == listed.Sum && before.Name == shown && before.cluster != "" && !newVersions {
+			entries[name] = before
+		} else if e := c.entryOf(name, listed, before); e != nil {
+			e.Name, entries[name] = shown, e
+		}
 	}
 	return entries
+}
+
+// entryOf is nil for a connector that is not watched.
+func (c *connectCluster) entryOf(name string, listed connect.Connector, before *entry) (e *entry) {
+	config := debezium.Config(listed.Info.Config)
+	if before != nil && maps.Equal(before.config, config) {
+		e = new(*before)
+	} else if override := c.monitor.config.OverrideFor(name); config.Class() != "" && !*override.Ignore {
+		e = &entry{
+			connect: c, naming: config.Naming(),
+			Connector: config.Describe(debezium.Override{Hostname: override.Hostname, Port: override.Port, User: override.User}),
+			policy:    model.ConnectorPolicy{Mode: override.Mode, Attach: override.Attach, Managed: *override.Managed, Waive: override.Waive, NameCache: *c.settings.NameCache},
+		}
+	} else {
+		return nil
+	}
+	e.ID, e.config, e.sum, e.owner = model.NewConnectorID(c.settings.Name, name), config, listed.Sum, listed.Status.Connector.WorkerID
+	e.status, e.Debezium, e.Connect = config.Status(listed.Status), config.Version(listed.Status, c.versions), model.ParseVersion(c.versions.Connect)
+	return e
 }
 
 // match sorts entries by cluster. One that was matched stays so until its config changes, whatever DNS does.

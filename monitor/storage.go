@@ -152,14 +152,11 @@ func (s *storageSearch) tail(ctx context.Context, topic string, records int64, v
 		} else if link == nil {
 			return &model.Fault{Kind: model.Busy, Text: "a partition of " + topic + " has no leader that answers"}
 		}
-		var bounds [2]int64
-		for i, end := range []int64{model.LogStart, model.LogEnd} {
-			answer := link.Offsets(ctx, []model.OffsetQuery{{Partition: p, Time: end}})[0]
-			if bounds[i] = answer.Offset; answer.Fault != nil {
-				return answer.Fault
-			}
+		first, end, err := link.Bounds(ctx, p)
+		if err == nil {
+			err = link.Scan(ctx, p, max(first, end-records), end, visit)
 		}
-		if err := link.Scan(ctx, p, max(bounds[0], bounds[1]-records), bounds[1], visit); err != nil {
+		if err != nil {
 			return err
 		}
 	}

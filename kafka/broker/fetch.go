@@ -17,6 +17,7 @@ const (
 	// fetchVersion is the first that may carry zstd.
 	fetchVersion = 10
 	noSession    = -1
+	fetchBytes   = 4 << 20
 	// maxResponse allows for one batch of any usual size on top of fetchBytes.
 	maxResponse = 256 << 20
 )

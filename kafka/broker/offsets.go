@@ -50,6 +50,18 @@ func (l *Link) Offsets(ctx context.Context, queries []model.OffsetQuery) []model
 	return answers
 }
 
+// Bounds returns a partition's first offset, and the one after its last.
+func (l *Link) Bounds(ctx context.Context, p model.Partition) (first, end int64, err error) {
+	var bounds [2]int64
+	for i, time := range []int64{model.LogStart, model.LogEnd} {
+		answer := l.Offsets(ctx, []model.OffsetQuery{{Partition: p, Time: time}})[0]
+		if bounds[i] = answer.Offset; answer.Fault != nil {
+			return 0, 0, answer.Fault
+		}
+	}
+	return bounds[0], bounds[1], nil
+}
+
 // index finds an answer's query. Brokers mostly keep the order, but do not promise to.
 type index struct {
 	queries []model.OffsetQuery

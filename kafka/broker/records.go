@@ -86,27 +86,30 @@ func recordIn(part fetched, offset int64, askedAlone bool) (answer model.RecordA
 
 // Scan visits a partition's records from one offset up to another, and perhaps a few around them.
 func (l *Link) Scan(ctx context.Context, p model.Partition, from, to int64, visit func(key, value []byte)) error {
-	for from < to {
+	_, err := l.read(ctx, p, from, to, func(record *protocol.Record) error {
+		key, value, err := contents(record)
+		visit(key, value)
+		return err
+	})
+	return err
+}
+
+// read returns how far it got, which is short of to where compaction has taken the rest.
+func (l *Link) read(ctx context.Context, p model.Partition, from, to int64, visit func(*protocol.Record) error) (reached int64, err error) {
+	for began := int64(-1); began < from && from < to; {
+		began = from
 		parts, err := l.fetch(ctx, []model.RecordQuery{{Partition: p, Offset: from}}, 1<<20)
 		if err != nil {
-			return err
+			return from, err
 		} else if fault := refusal(parts[p].code); fault != nil {
-			return fault
+			return from, fault
 		}
-		began := from
 		for batch, rest := cutBatch(parts[p].batches); batch != nil; batch, rest = cutBatch(rest) {
-			from = stampOf(batch).next
-			if err := eachRecord(batch, func(record *protocol.Record) error {
-				key, value, err := contents(record)
-				visit(key, value)
-				return err
-			}); err != nil {
-				return err
+			if err := eachRecord(batch, visit); err != nil {
+				return from, err
 			}
-		}
-		if from <= began { // compaction has taken the rest
-			break
+			from = stampOf(batch).next
 		}
 	}
-	return nil
+	return from, nil
 }

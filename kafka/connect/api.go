@@ -10,14 +10,6 @@ import (
 	"strings"
 )
 
-// Connector is one entry of the list. Its config holds passwords in clear.
-type Connector struct {
-	Status Status `json:"status"`
-	Info   struct {
-		Config map[string]string `json:"config"`
-	} `json:"info"`
-}
-
 // Status is a connector's state and its tasks'.
 type Status struct {
 	Connector State   `json:"connector"`
@@ -57,13 +49,6 @@ func path(name, rest string) string {
 		segment = strings.Repeat("%2E", len(name))
 	}
 	return "/connectors/" + segment + rest
-}
-
-// List returns every connector that has a status, by name.
-func (c *Client) List(ctx context.Context) (map[string]Connector, error) {
-	var connectors map[string]Connector
-	err := c.call(ctx, http.MethodGet, "/connectors?expand=status&expand=info", memoryTimeout, nil, &connectors)
-	return connectors, err
 }
 
 // Versions asks one worker what it runs.

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -44,6 +43,7 @@ type Client struct {
 	options Options
 	http    *http.Client
 	current atomic.Int32
+	list    list
 }
 
 // New opens no connection yet.
@@ -104,8 +104,13 @@ func (c *Client) ask(ctx context.Context, method, target string, timeout time.Du
 		return transportFault(err, connected.Load())
 	}
 	defer func() { _ = response.Body.Close() }()
-	text, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
-	switch {
+	room := new(bytes.Buffer)
+	if l, isList := answer.(*list); isList {
+		room = &l.room
+		room.Reset()
+	}
+	_, err = room.ReadFrom(http.MaxBytesReader(nil, response.Body, maxAnswer))
+	switch text := room.Bytes(); {
 	case err != nil:
 		return model.FaultOf(err)
 	case response.StatusCode/100 != 2:
@@ -119,6 +124,9 @@ func (c *Client) ask(ctx context.Context, method, target string, timeout time.Du
 
 // decode keeps nothing of an answer that fails halfway, as the next worker's goes to the same place.
 func decode(text []byte, answer any) bool {
+	if l, isList := answer.(*list); isList {
+		return l.decode(text)
+	}
 	if string(bytes.TrimSpace(text)) != "null" && json.Unmarshal(text, answer) == nil {
 		return true
 	}

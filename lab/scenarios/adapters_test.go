@@ -79,7 +79,9 @@ func (s *stage) fold(connector *lab.Connector, last model.History) (history mode
 	s.Helper()
 	described := debezium.Config(must(connector.Config(s.ctx))(s)).Describe(debezium.Override{})
 	topic := broker.Topic{Brokers: described.HistoryBrokers, Name: described.HistoryTopic}
-	s.check(topic.Look(s.ctx, func(state model.TopicState, records broker.Records) (err error) {
+	pool := broker.NewPool(broker.Access{})
+	defer pool.Close()
+	s.check(pool.Look(s.ctx, topic, func(state model.TopicState, records broker.Records) (err error) {
 		history, err = debezium.FoldHistory(last, described, state, records)
 		return err
 	}))
