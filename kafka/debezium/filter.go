@@ -7,6 +7,12 @@ import (
 	"cdcwatch/monitor/model"
 )
 
+var (
+	listEntry = regexp.MustCompile(`(?s)(?:\\.?|[^,])+`)
+	// javaOnly finds what Go accepts too, with another meaning: nested or intersected classes, and half a repetition.
+	javaOnly = regexp.MustCompile(`\[[^\]]*(\[|&&)|\{[^}]*$`)
+)
+
 // sourceFilter reads the lists of server UUIDs. Debezium cuts them at every comma and trims nothing,
 // so a UUID after ", " matches no server.
 func (c Config) sourceFilter() model.NameFilter {
@@ -41,7 +47,7 @@ func (c Config) nameFilter(include, exclude string) model.NameFilter {
 			return model.NameFilter{}
 		}
 	}
-	entries := regexp.MustCompile(`(?s)(?:\\.?|[^,])+`).FindAllString(c[key], -1)
+	entries := listEntry.FindAllString(c[key], -1)
 	for i, entry := range entries {
 		entries[i] = strings.ReplaceAll(strings.TrimSpace(entry), `\,`, ",")
 	}
@@ -50,11 +56,9 @@ func (c Config) nameFilter(include, exclude string) model.NameFilter {
 
 // compile takes Java patterns, which Debezium matches whole and in any letter case.
 func compile(key string, exclude bool, entries []string) model.NameFilter {
-	// Go accepts these too, with another meaning: nested or intersected classes, and half a repetition.
-	javaOnly := regexp.MustCompile(`\[[^\]]*(\[|&&)|\{[^}]*$`)
 	filter := model.NameFilter{Key: key, Exclude: exclude}
 	for _, entry := range entries {
-		pattern, err := regexp.Compile("(?i)^(?:" + entry + ")$")
+		pattern, err := model.CompilePattern(entry)
 		if err != nil || placeholder(entry) || javaOnly.MatchString(entry) {
 			return model.NameFilter{Key: key, Exclude: exclude, Opaque: true}
 		}

@@ -16,12 +16,16 @@ const redacted = "[redacted]"
 var embeddedSecret = regexp.MustCompile(`(?i)(://[^/:@\s]*:)[^\s/]*(@)|((?:password|secret|token)\s*=\s*)(?:"(?:\\.|[^"])*"|'[^']*'|[^\s&]+)`)
 
 func withoutEmbeddedSecrets(text string) string {
+	if !strings.ContainsAny(text, "@=") { // every match has one, and the search is slow
+		return text
+	}
 	return embeddedSecret.ReplaceAllString(text, "${1}${3}"+redacted+"${2}")
 }
 
 func secretKey(key string) bool {
 	words := []string{"password", "passphrase", "secret", "token", "jaas", "credential", "user.info", "keystore.key", "private.key", "api.key", "access.key"}
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(key), word) })
+	key = strings.ToLower(key)
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(key, word) })
 }
 
 func (c Config) public() map[string]string {

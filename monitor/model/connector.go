@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -108,7 +107,7 @@ type NameFilter struct {
 	// Key is the config key that is set, if any.
 	Key      string
 	Exclude  bool
-	Patterns []*regexp.Regexp
+	Patterns []Pattern
 	// Opaque is set when the list cannot be evaluated outside the worker.
 	Opaque bool
 }
@@ -118,7 +117,7 @@ func (f NameFilter) Drops(name string) bool {
 	if f.Key == "" || f.Opaque {
 		return false
 	}
-	return slices.ContainsFunc(f.Patterns, func(p *regexp.Regexp) bool { return p.MatchString(name) }) == f.Exclude
+	return slices.ContainsFunc(f.Patterns, func(p Pattern) bool { return p.MatchString(name) }) == f.Exclude
 }
 
 // Version is a major and minor version. The zero value is unknown.

@@ -90,22 +90,36 @@ func (s GTIDSet) add(source string, spans ...mysql.Interval) {
 	}
 }
 
-// mapSpans builds a new set from what keep leaves of each source.
+// mapSpans returns what keep leaves of each source. That is mostly all or nothing, which takes no new set.
 func (s GTIDSet) mapSpans(keep func(source string, spans mysql.IntervalSlice) mysql.IntervalSlice) GTIDSet {
-	var out GTIDSet
+	type part struct {
+		source string
+		spans  mysql.IntervalSlice
+	}
+	parts, whole := make([]part, 0, 8), true
 	for source, spans := range s.spans {
-		if kept := keep(source, spans); len(kept) > 0 {
-			if out.spans == nil {
-				out.spans = map[string]mysql.IntervalSlice{}
-			}
-			out.spans[source] = kept
+		kept := keep(source, spans)
+		if whole = whole && slices.Equal(kept, spans); len(kept) > 0 {
+			parts = append(parts, part{source, kept})
 		}
+	}
+	if len(parts) == 0 {
+		return GTIDSet{}
+	} else if whole {
+		return s
+	}
+	out := GTIDSet{spans: make(map[string]mysql.IntervalSlice, len(parts))}
+	for _, p := range parts {
+		out.spans[p.source] = p.spans
 	}
 	return out
 }
 
 // subtract takes two sorted lists of disjoint spans.
 func subtract(spans, cuts mysql.IntervalSlice) mysql.IntervalSlice {
+	if len(cuts) == 0 {
+		return spans
+	}
 	var out mysql.IntervalSlice
 	for _, span := range spans {
 		for len(cuts) > 0 && cuts[0].Stop <= span.Start {
@@ -134,7 +148,14 @@ func (s GTIDSet) Empty() bool { return len(s.spans) == 0 }
 func (s GTIDSet) Equal(o GTIDSet) bool { return maps.EqualFunc(s.spans, o.spans, slices.Equal) }
 
 // Contains reports whether every transaction of o is in s.
-func (s GTIDSet) Contains(o GTIDSet) bool { return o.Minus(s).Empty() }
+func (s GTIDSet) Contains(o GTIDSet) bool {
+	for source, spans := range o.spans {
+		if len(subtract(spans, s.spans[source])) > 0 {
+			return false
+		}
+	}
+	return true
+}
 
 // Minus returns the transactions of s that are not in o.
 func (s GTIDSet) Minus(o GTIDSet) GTIDSet {
@@ -145,6 +166,11 @@ func (s GTIDSet) Minus(o GTIDSet) GTIDSet {
 
 // Union returns the transactions that are in either set.
 func (s GTIDSet) Union(o GTIDSet) GTIDSet {
+	if s.Contains(o) {
+		return s
+	} else if o.Contains(s) {
+		return o
+	}
 	out := GTIDSet{spans: make(map[string]mysql.IntervalSlice, len(s.spans))}
 	maps.Copy(out.spans, s.spans)
 	for source, spans := range o.spans {

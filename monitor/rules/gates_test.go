@@ -42,7 +42,7 @@ func replicationFilter(rule, value string) change {
 }
 
 func onlyShop(_ *world, c *connector) {
-	c.Databases = model.NameFilter{Key: "database.include.list", Patterns: []*regexp.Regexp{regexp.MustCompile("^shop$")}}
+	c.Databases = model.NameFilter{Key: "database.include.list", Patterns: []model.Pattern{regexp.MustCompile("^shop$")}}
 }
 
 func tagged(w *world, _ *connector) {

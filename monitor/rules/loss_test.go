@@ -10,7 +10,7 @@ import (
 
 // onlyFrom sets gtid.source.includes to one host.
 func onlyFrom(h *host) model.NameFilter {
-	return model.NameFilter{Key: "gtid.source.includes", Patterns: []*regexp.Regexp{regexp.MustCompile(string(h.id))}}
+	return model.NameFilter{Key: "gtid.source.includes", Patterns: []model.Pattern{regexp.MustCompile(string(h.id))}}
 }
 
 func TestPhantomEventsStayUntilAcknowledged(t *testing.T) {

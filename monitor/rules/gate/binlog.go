@@ -140,7 +140,7 @@ func (c Case) SourceFilter() model.Verdicts {
 	if c.Connector.Sources.Key == "" {
 		return nil
 	}
-	return c.ask([]moveGate{{model.GateSourceFilter, c.dropsWriter}})
+	return c.ask([]moveGate{{model.GateSourceFilter, Case.dropsWriter}}, nil, nil)
 }
 
 func (c Case) dropsWriter() model.Verdict {

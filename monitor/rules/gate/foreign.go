@@ -8,10 +8,10 @@ import (
 )
 
 // foreignGates are those that the hosts alone can answer, for a reader whose offset and config cannot be seen.
-func (c Case) foreignGates() []hostGate {
+func foreignGates() []hostGate {
 	return []hostGate{
-		{model.GateGTID, c.foreignGTID}, {model.GateBinlogFormat, c.binlogFormat}, {model.GateLogsReplicated, c.logsReplicated},
-		{model.GateFilters, c.filters}, {model.GateLag, c.foreignLag},
+		{model.GateGTID, Case.foreignGTID}, {model.GateBinlogFormat, Case.binlogFormat}, {model.GateLogsReplicated, Case.logsReplicated},
+		{model.GateFilters, Case.filters}, {model.GateLag, Case.foreignLag},
 	}
 }
 

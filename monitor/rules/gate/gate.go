@@ -62,14 +62,15 @@ type Case struct {
 // Plain reports whether the move must be a task restart, which cannot edit the offset.
 func (c Case) Plain() bool { return c.Connector.Policy.Managed || c.Connector.Connect.Before(3, 6) }
 
+// A gate is given its case. A bound method would copy that to the heap, for each gate at each asking.
 type (
 	moveGate struct {
 		name model.Gate
-		ask  func() model.Verdict
+		ask  func(Case) model.Verdict
 	}
 	hostGate struct {
 		name model.Gate
-		ask  func(*topology.Host) model.Verdict
+		ask  func(Case, *topology.Host) model.Verdict
 	}
 )
 
@@ -78,19 +79,19 @@ func (c Case) connectorGates() []moveGate {
 		return nil
 	}
 	return []moveGate{
-		{model.GateOffset, c.offset}, {model.GateSnapshot, c.snapshot},
-		{model.GateSnapshotMode, c.snapshotMode}, {model.GateHistory, c.history},
+		{model.GateOffset, Case.offset}, {model.GateSnapshot, Case.snapshot},
+		{model.GateSnapshotMode, Case.snapshotMode}, {model.GateHistory, Case.history},
 	}
 }
 
 func (c Case) hostGates() []hostGate {
 	if c.Connector.ID.Foreign() {
-		return c.foreignGates()
+		return foreignGates()
 	}
 	return []hostGate{
-		{model.GateGTID, c.gtid}, {model.GateBinlogFormat, c.binlogFormat}, {model.GateLogsReplicated, c.logsReplicated},
-		{model.GateFilters, c.filters}, {model.GateSourceFilter, c.sourceFilter}, {model.GateErrant, c.errant},
-		{model.GateLag, c.lag}, {model.GatePurged, c.purged}, {model.GatePosition, c.position}, {model.GateShape, c.shapeGate},
+		{model.GateGTID, Case.gtid}, {model.GateBinlogFormat, Case.binlogFormat}, {model.GateLogsReplicated, Case.logsReplicated},
+		{model.GateFilters, Case.filters}, {model.GateSourceFilter, Case.sourceFilter}, {model.GateErrant, Case.errant},
+		{model.GateLag, Case.lag}, {model.GatePurged, Case.purged}, {model.GatePosition, Case.position}, {model.GateShape, Case.shapeGate},
 	}
 }
 
@@ -101,46 +102,52 @@ func (c Case) Restart() model.Verdicts {
 }
 
 func (c Case) evaluate(plain bool) model.Verdicts {
-	gates, hostGates := []moveGate{{model.GateTopology, c.topology}, {model.GateLanding, c.landing}}, c.hostGates()
+	gates, hostGates := []moveGate{{model.GateTopology, Case.topology}, {model.GateLanding, Case.landing}}, c.hostGates()
 	if !c.Connector.ID.Foreign() {
-		if gates = append(append(gates, moveGate{model.GateWorker, c.worker}), c.connectorGates()...); plain {
-			hostGates = append(hostGates, hostGate{model.GatePlainRestart, c.plainRestart})
+		if gates = append(append(gates, moveGate{model.GateWorker, Case.worker}), c.connectorGates()...); plain {
+			hostGates = append(hostGates, hostGate{model.GatePlainRestart, Case.plainRestart})
 		}
 	}
-	for _, g := range hostGates {
-		gates = append(gates, moveGate{g.name, func() model.Verdict { return c.everywhere(g.ask) }})
-	}
-	return c.ask(gates)
+	return c.ask(gates, hostGates, nil)
 }
 
 // Forecast asks whether the connector could start on h once successor is the master.
 func (c Case) Forecast(h, successor *topology.Host) model.Verdicts {
 	c.successor, c.routes, c.forecast = successor, map[*topology.Host]*route{}, true
-	gates := append([]moveGate{{model.GateLanding, func() model.Verdict { return candidate(h) }}}, c.connectorGates()...)
-	if h.Reachable() {
-		for _, g := range c.hostGates() {
-			gates = append(gates, moveGate{g.name, func() model.Verdict { return g.ask(h) }})
-		}
+	gates := append([]moveGate{{model.GateLanding, func(Case) model.Verdict { return candidate(h) }}}, c.connectorGates()...)
+	if !h.Reachable() {
+		return c.ask(gates, nil, h)
 	}
-	return c.ask(gates)
+	return c.ask(gates, c.hostGates(), h)
 }
 
-func (c Case) ask(gates []moveGate) model.Verdicts {
-	verdicts := make(model.Verdicts, len(gates))
-	for i, g := range gates {
-		verdicts[i] = g.ask()
-		verdicts[i].Gate = g.name
+// ask puts the hostGates to h, or with nil to every host that the move may land on.
+func (c Case) ask(gates []moveGate, hostGates []hostGate, h *topology.Host) model.Verdicts {
+	verdicts := make(model.Verdicts, 0, len(gates)+len(hostGates))
+	add := func(gate model.Gate, verdict model.Verdict) {
+		verdict.Gate = gate
+		verdicts = append(verdicts, verdict)
+	}
+	for _, g := range gates {
+		add(g.name, g.ask(c))
+	}
+	for _, g := range hostGates {
+		if h == nil {
+			add(g.name, c.everywhere(g.ask))
+		} else {
+			add(g.name, g.ask(c, h))
+		}
 	}
 	return verdicts.Waive(c.Waive).Waive(c.Connector.Policy.Waive)
 }
 
 // everywhere asks about each live host that the move may land on, and returns the worst answer.
-func (c Case) everywhere(ask func(*topology.Host) model.Verdict) model.Verdict {
+func (c Case) everywhere(ask func(Case, *topology.Host) model.Verdict) model.Verdict {
 	lead := c.Placement.Lead
-	var verdicts model.Verdicts
+	verdicts := make(model.Verdicts, 0, 1)
 	for _, h := range lead.Hosts {
 		if h.Reachable() {
-			verdicts = append(verdicts, ask(h))
+			verdicts = append(verdicts, ask(c, h))
 		}
 	}
 	if len(verdicts) == 0 {
@@ -153,7 +160,7 @@ func (c Case) everywhere(ask func(*topology.Host) model.Verdict) model.Verdict {
 		if !h.Reachable() {
 			continue
 		}
-		if verdict := ask(h); verdict.Outcome.Blocks() {
+		if verdict := ask(c, h); verdict.Outcome.Blocks() {
 			held := c.untilCacheExpires(h, verdict.Evidence)
 			held.LosesRows = verdict.LosesRows
 			return held

@@ -132,12 +132,8 @@ func (c Case) Skips(hosts []*topology.Host) (model.Verdict, bool) {
 // Arrived says why a connector that reconnected to h by itself, from one of Sources, is losing rows there.
 func (c Case) Arrived(h *topology.Host) (model.Verdict, bool) {
 	c.routes, c.forecast = map[*topology.Host]*route{}, true
-	var gates []moveGate
-	for _, g := range []hostGate{
-		{model.GateGTID, c.gtid}, {model.GateBinlogFormat, c.binlogFormat}, {model.GateLogsReplicated, c.logsReplicated},
-		{model.GateFilters, c.filters}, {model.GatePurged, c.purged},
-	} {
-		gates = append(gates, moveGate{g.name, func() model.Verdict { return g.ask(h) }})
-	}
-	return c.ask(gates).Loss()
+	return c.ask(nil, []hostGate{
+		{model.GateGTID, Case.gtid}, {model.GateBinlogFormat, Case.binlogFormat}, {model.GateLogsReplicated, Case.logsReplicated},
+		{model.GateFilters, Case.filters}, {model.GatePurged, Case.purged},
+	}, h).Loss()
 }
