@@ -254,10 +254,19 @@ func BenchmarkFoldHistory(b *testing.B) {
 		k.records = append(k.records, record("cdc", position, "CREATE TABLE t (\n"+strings.Join(definitions, ",\n")+")", described("ALTER", fmt.Sprint("shop.t", n%2000), "", columns...)))
 		size += len(k.records[n-1])
 	}
-	b.SetBytes(int64(size))
-	for b.Loop() {
-		if history := k.fold(b, model.History{}); len(history.Tables) != 2000 {
-			b.Fatalf("%d tables", len(history.Tables))
+	fold := func(b *testing.B, last model.History) {
+		for b.Loop() {
+			if history := k.fold(b, last); len(history.Tables) != 2000 || history.Next != int64(len(k.records)) {
+				b.Fatalf("%d tables, up to offset %d", len(history.Tables), history.Next)
+			}
 		}
 	}
+	b.Run("cold", func(b *testing.B) {
+		b.SetBytes(int64(size))
+		fold(b, model.History{})
+	})
+	allButOne := (&topic{records: k.records[:len(k.records)-1]}).fold(b, model.History{})
+	b.Run("one new record", func(b *testing.B) { fold(b, allButOne) })
+	all := k.fold(b, allButOne)
+	b.Run("no new record", func(b *testing.B) { fold(b, all) })
 }

@@ -67,7 +67,7 @@ func (c *connector) stuck() bool {
 func (l *look) strays(g *attach.Group) (count int, owners []model.ConnectorID) {
 	for _, loose := range g.Loose {
 		if !slices.ContainsFunc(loose.Owners, func(id model.ConnectorID) bool { return !l.byID[id].placement.Improves(loose.Host) }) {
-			count++
+			count += loose.Threads
 			owners = append(owners, loose.Owners...)
 		}
 	}

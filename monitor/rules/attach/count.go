@@ -25,10 +25,10 @@ func (g *Group) place(result Result) {
 	g.seekAll(seekers, loose, result)
 	// Those with nothing left to own are detached for certain, and take no part in the count.
 	rivals := where(seekers, func(s *seeker) bool { return len(s.threads) > 0 })
-	count := newTally(rivals)
+	count := g.newTally(rivals)
 	allSeen := !slices.ContainsFunc(rivals, func(s *seeker) bool { return len(s.unseen) > 0 })
 	if allSeen && g.countable() && len(count.owners) == len(rivals) && g.fillHosts(rivals, count) {
-		count = newTally(rivals)
+		count = g.newTally(rivals)
 	}
 	g.Surplus = max(0, len(count.owners)-len(rivals))
 	g.countMissing(rivals, count)
@@ -39,8 +39,10 @@ func (g *Group) place(result Result) {
 		result.Answers[r.ID] = g.answerLabelled(r, loose, len(loose) > len(rivals))
 	}
 	for _, t := range loose {
-		if owners := count.owners[t]; len(owners) > 0 {
-			g.Loose = append(g.Loose, Loose{Host: g.view.Hosts[t.Host], Owners: owners})
+		if owners := count.owners[t]; owners != nil {
+			if owners.Threads++; owners.Threads == 1 {
+				g.Loose = append(g.Loose, owners)
+			}
 		}
 	}
 }
@@ -48,23 +50,40 @@ func (g *Group) place(result Result) {
 // tally sets the threads that someone may own against those who may own them.
 type tally struct {
 	rivals int
-	owners map[*Thread][]model.ConnectorID
+	// owners has one value for all the threads of a host that the same rivals may own.
+	owners map[*Thread]*Loose
 	// threads and contenders count both by host.
 	threads, contenders map[model.HostID]int
 }
 
-func newTally(rivals []*seeker) tally {
-	count := tally{len(rivals), map[*Thread][]model.ConnectorID{}, map[model.HostID]int{}, map[model.HostID]int{}}
+func (g *Group) newTally(rivals []*seeker) tally {
+	count := tally{len(rivals), map[*Thread]*Loose{}, map[model.HostID]int{}, map[model.HostID]int{}}
+	var distinct []*prospects
+	sharers := map[*prospects][]model.ConnectorID{}
 	for _, s := range rivals {
-		for _, t := range s.threads {
-			count.owners[t] = append(count.owners[t], s.ID)
+		if sharers[s.prospects] = append(sharers[s.prospects], s.ID); len(sharers[s.prospects]) == 1 {
+			distinct = append(distinct, s.prospects)
 		}
 		for _, host := range s.hosts {
 			count.contenders[host]++
 		}
 	}
-	for t := range count.owners {
-		count.threads[t.Host]++
+	nobody := map[model.HostID]*Loose{}
+	for _, p := range distinct {
+		widened := map[*Loose]*Loose{}
+		for _, t := range p.threads {
+			before := count.owners[t]
+			if before == nil {
+				if count.threads[t.Host]++; nobody[t.Host] == nil {
+					nobody[t.Host] = &Loose{Host: g.view.Hosts[t.Host]}
+				}
+				before = nobody[t.Host]
+			}
+			if widened[before] == nil {
+				widened[before] = &Loose{Host: before.Host, Owners: slices.Concat(before.Owners, sharers[p])}
+			}
+			count.owners[t] = widened[before]
+		}
 	}
 	return count
 }
@@ -77,10 +96,13 @@ func (g *Group) fillHosts(rivals []*seeker, count tally) (narrowed bool) {
 			if len(where(rivals, func(s *seeker) bool { return s.only(h.ID) })) != count.threads[h.ID] {
 				continue
 			}
+			elsewhere := map[*prospects]*prospects{}
 			for _, s := range rivals {
 				if s.mayRead(h.ID) && !s.only(h.ID) {
-					s.keep(where(s.threads, func(t *Thread) bool { return t.Host != h.ID }))
-					s.how, changed, narrowed = Counting, true, true
+					if elsewhere[s.prospects] == nil {
+						elsewhere[s.prospects] = newProspects(where(s.threads, func(t *Thread) bool { return t.Host != h.ID }))
+					}
+					s.prospects, s.how, changed, narrowed = elsewhere[s.prospects], Counting, true, true
 				}
 			}
 		}
@@ -121,10 +143,7 @@ func (g *Group) answer(s *seeker, count tally) Answer {
 	if len(s.hosts) == 1 && len(s.unseen) == 0 && !s.short {
 		// It has a thread if there is one for everybody who may be here, or for everybody.
 		if host := s.hosts[0]; count.contenders[host] <= count.threads[host] || count.rivals <= len(count.owners) && g.countable() {
-			answer := Answer{Host: g.view.Hosts[host], How: s.how, Since: s.threads[0].Latest}
-			for _, t := range s.threads {
-				answer.Since = earlier(answer.Since, t.Latest)
-			}
+			answer := Answer{Host: g.view.Hosts[host], How: s.how, Since: s.since}
 			// After our own start, the fix must go on excluding older threads on this very host.
 			if s.Started.IsZero() {
 				g.fix(s.Reader, answer)

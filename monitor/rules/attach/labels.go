@@ -19,14 +19,16 @@ type Group struct {
 	Missing int
 	Short   []model.ConnectorID
 	// Loose are the threads that no connector is proved to own.
-	Loose []Loose
+	Loose []*Loose
 	// Surplus is how many of them must be ghosts or strangers.
 	Surplus int
 
 	members []Reader
 	threads []*Thread
-	memory  *Memory
-	view    *topology.View
+	// labelled holds the threads that have been given to each member. One may since have been taken back.
+	labelled map[model.ConnectorID][]*Thread
+	memory   *Memory
+	view     *topology.View
 	// ghostLife is how long a ghost can last: two heartbeat periods, and a margin.
 	ghostLife time.Duration
 	// foreign is set when a member's heartbeat period is not known, and may be any other's.
@@ -36,10 +38,11 @@ type Group struct {
 	byHeartbeat map[time.Duration][]model.ConnectorID
 }
 
-// Loose is a thread with the connectors that may own it.
+// Loose counts the threads of one host that the same connectors may own.
 type Loose struct {
-	Host   *topology.Host
-	Owners []model.ConnectorID
+	Host    *topology.Host
+	Threads int
+	Owners  []model.ConnectorID
 }
 
 // Shared reports whether more than one connector uses this MySQL user.
@@ -78,6 +81,10 @@ func (g *Group) label() {
 	}
 	g.claim()
 	g.labelByUser()
+	g.labelled = map[model.ConnectorID][]*Thread{}
+	for _, t := range g.threads {
+		g.labelled[t.Owner] = append(g.labelled[t.Owner], t)
+	}
 	for _, r := range g.members {
 		g.disclaim(r)
 		g.keepYoungest(r)
@@ -183,7 +190,7 @@ func (g *Group) keepYoungest(r Reader) {
 }
 
 func (g *Group) owned(r Reader) []*Thread {
-	return where(g.threads, func(t *Thread) bool { return t.Owner == r.ID && !t.ghost() })
+	return where(g.labelled[r.ID], func(t *Thread) bool { return t.Owner == r.ID && !t.ghost() })
 }
 
 // fits reports whether the thread's own marks allow r to be its client.

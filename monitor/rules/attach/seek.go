@@ -2,6 +2,7 @@ package attach
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"cdcwatch/monitor/model"
@@ -11,9 +12,7 @@ import (
 // seeker is a connector without a thread of its own yet, and what it may still own.
 type seeker struct {
 	Reader
-	threads []*Thread
-	// hosts are where those threads are.
-	hosts []model.HostID
+	*prospects
 	// unseen are hosts that it may read whose threads cannot be listed.
 	unseen []*topology.Host
 	how    Evidence
@@ -30,7 +29,23 @@ func hostsOf(threads []*Thread) (hosts []model.HostID) {
 	return hosts
 }
 
-func (s *seeker) keep(threads []*Thread) { s.threads, s.hosts = threads, hostsOf(threads) }
+// prospects are the threads that a seeker may own. Seekers that are alike share them, so that the work does not grow with the square of a group.
+type prospects struct {
+	threads []*Thread
+	// hosts are where those threads are, and since is a time by which the oldest had begun.
+	hosts []model.HostID
+	since time.Time
+}
+
+func newProspects(threads []*Thread) *prospects {
+	p := &prospects{threads: threads, hosts: hostsOf(threads)}
+	for i, t := range threads {
+		if i == 0 || t.Latest.Before(p.since) {
+			p.since = t.Latest
+		}
+	}
+	return p
+}
 
 func (s *seeker) mayRead(host model.HostID) bool { return slices.Contains(s.hosts, host) }
 
@@ -38,13 +53,31 @@ func (s *seeker) only(host model.HostID) bool {
 	return len(s.unseen) == 0 && len(s.hosts) == 1 && s.hosts[0] == host
 }
 
-// seekAll narrows down what each seeker may own. It asks a name's history once for all who dial it.
+// dial is all that dialled asks of a reader.
+type dial struct {
+	name  string
+	cache time.Duration
+}
+
+// likeness is all that decides which of the loose threads are ownable for a reader.
+type likeness struct {
+	dial
+	foreign   bool
+	heartbeat time.Duration
+	// anyID is set when it has no server id, and serverID only when a loose thread carries that.
+	anyID    bool
+	serverID uint32
+	// older counts the threads that had begun by its fix, and fixedOn is the host where those may be its own.
+	older   int
+	fixedOn model.HostID
+}
+
+// seekAll narrows down what each seeker may own.
 func (g *Group) seekAll(seekers []*seeker, loose []*Thread, result Result) {
-	type dial struct {
-		name  string
-		cache time.Duration
+	if len(seekers) == 0 {
+		return
 	}
-	dialled := map[dial][]*Thread{}
+	likenessOf, dialled, known := g.likenesses(loose), map[dial][]*Thread{}, map[likeness]*prospects{}
 	for _, s := range seekers {
 		key := dial{s.Dials, s.Policy.NameCache}
 		threads, asked := dialled[key]
@@ -52,13 +85,19 @@ func (g *Group) seekAll(seekers []*seeker, loose []*Thread, result Result) {
 			threads = where(loose, func(t *Thread) bool { return g.dialled(s.Reader, t) })
 			dialled[key] = threads
 		}
-		s.keep(g.ownable(s.Reader, threads))
+		narrow := func() {
+			like := likenessOf(s.Reader)
+			if known[like] == nil {
+				known[like] = newProspects(g.ownable(s.Reader, threads))
+			}
+			s.prospects = known[like]
+		}
 		// Where threads are scarce, it may not be on the only host that has any.
-		if len(s.hosts) > 1 || len(s.hosts) == 1 && len(loose) < len(seekers) {
+		if narrow(); len(s.hosts) > 1 || len(s.hosts) == 1 && len(loose) < len(seekers) {
 			if walks := g.fingerprint(s.Reader); len(walks) > 0 {
 				result.Walks[s.ID] = walks
 			}
-			s.keep(g.ownable(s.Reader, threads))
+			narrow()
 		}
 		fix := g.memory.Fixes[s.ID]
 		if fix != nil && fix.Host != "" {
@@ -72,12 +111,29 @@ func (g *Group) seekAll(seekers []*seeker, loose []*Thread, result Result) {
 	}
 }
 
+func (g *Group) likenesses(loose []*Thread) func(Reader) likeness {
+	carried, began := map[uint32]uint32{}, make([]time.Time, len(loose))
+	for i, t := range loose {
+		carried[t.reading.ClientID], began[i] = t.reading.ClientID, t.Latest
+	}
+	slices.SortFunc(began, time.Time.Compare)
+	return func(r Reader) likeness {
+		like := likeness{dial: dial{r.Dials, r.Policy.NameCache}, foreign: r.ID.Foreign(), heartbeat: r.ServerHeartbeat, anyID: r.ServerID == 0, serverID: carried[r.ServerID]}
+		if fix := g.memory.Fixes[r.ID]; fix != nil {
+			if like.older = sort.Search(len(began), func(i int) bool { return began[i].After(fix.At) }); !fix.Labelled {
+				like.fixedOn = fix.Host
+			}
+		}
+		return like
+	}
+}
+
 // dialled reports whether r's name may have led to the thread's host when it began.
 func (g *Group) dialled(r Reader, t *Thread) bool {
 	return g.view.MayHaveLed(r.Dials, g.view.Hosts[t.Host], t.Earliest, t.Latest, r.Policy.NameCache)
 }
 
-// ownable keeps the threads that their marks, and where r was last fixed, allow to be r's.
+// ownable keeps the threads that their marks, and where r was last fixed, allow to be r's. All that it asks of r must be in likeness.
 func (g *Group) ownable(r Reader, threads []*Thread) []*Thread {
 	fix := g.memory.Fixes[r.ID]
 	return where(threads, func(t *Thread) bool {
