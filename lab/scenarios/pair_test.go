@@ -49,7 +49,7 @@ func (s *stage) startPair(options lab.WatchOptions) *pair {
 }
 
 func (p *pair) team(brokers string) {
-	p.check(lab.Team(brokers+", group: "+p.Cluster.Name, p.daemons...))
+	p.check(lab.Team(brokers+", group: "+p.Name, p.daemons...))
 }
 
 func (p *pair) startBoth() {
@@ -69,7 +69,7 @@ func (p *pair) ownerOf(key string) *lab.Watch {
 	return owner
 }
 
-func (p *pair) owner() *lab.Watch { return p.ownerOf("cluster/" + p.Cluster.Name) }
+func (p *pair) owner() *lab.Watch { return p.ownerOf("cluster/" + p.Name) }
 
 func (p *pair) revive(daemon *lab.Watch) {
 	p.Helper()
@@ -134,7 +134,7 @@ func (p *pair) strike(b blow, step moveStep, connector *lab.Connector, target *l
 	if p.Logf("at %q: streaming after %.1f s", step.name, took.Seconds()); took > takeoverLimit {
 		p.Errorf("the takeover at %q took %s", step.name, took)
 	}
-	must(lab.WaitOwner(p.ctx, "cluster/"+p.Cluster.Name, p.watch))(p.stage)
+	must(lab.WaitOwner(p.ctx, "cluster/"+p.Name, p.watch))(p.stage)
 	p.healed(connector, target)
 	p.until("the move to be told", func() (bool, error) { return len(p.posts(model.Restarted)) > moves, nil })
 	if moves = len(p.posts(model.Restarted)); b.late {
@@ -195,7 +195,7 @@ func TestEitherDaemonShowsAndSteersAll(t *testing.T) {
 	// The hold outlasts the daemon that took it, which says goodbye.
 	s.check(keeper.Stop())
 	s.watch = p.other(keeper)
-	must(lab.WaitOwner(s.ctx, "cluster/"+s.Cluster.Name, s.watch))(s)
+	must(lab.WaitOwner(s.ctx, "cluster/"+s.Name, s.watch))(s)
 	s.command(1, "move "+connector.Name, "maintenance")
 	if output, code, err := keeper.Run(s.ctx, "release", connector.Name); err != nil || code != 3 || !strings.Contains(output, "--url") {
 		t.Fatalf("without a daemon: exit %d, %v: %s", code, err, output)

@@ -41,7 +41,7 @@ func TestWithoutItsKafkaNobodyActsAndEverybodyAlerts(t *testing.T) {
 		}
 		outage.begin()
 		for _, s.watch = range p.daemons {
-			s.finding(model.HAUnavailable, s.Cluster.Name, "no move is made")
+			s.finding(model.HAUnavailable, s.Name, "no move is made")
 			s.settled(connector, s.Master())
 			s.command(3, "hold --all --for 1h --reason now", "no command is taken")
 		}
@@ -88,7 +88,7 @@ func TestTheSharedStateOutlastsCompactionAndTheLossOfEitherCopy(t *testing.T) {
 	s := newStage(t, lab.ClusterOptions{})
 	connector := s.onMaster()
 	p := s.startPair(lab.WatchOptions{})
-	topic := s.Cluster.Name + ".state"
+	topic := s.Name + ".state"
 	p.owner()
 	s.settled(connector, s.a)
 	s.command(0, "hold "+connector.Name+" --for 1h --reason precious")
@@ -104,7 +104,7 @@ func TestTheSharedStateOutlastsCompactionAndTheLossOfEitherCopy(t *testing.T) {
 	intact()
 
 	s.check(shared.Broker.DeleteTopic(s.ctx, topic))
-	s.post("resolved", model.HAUnavailable, s.Cluster.Name)
+	s.post("resolved", model.HAUnavailable, s.Name)
 	intact()
 	if policy := must(shared.Broker.Setting(s.ctx, topic, "cleanup.policy"))(s); policy != "compact" {
 		t.Fatalf("the new topic has the policy %s", policy)
@@ -161,7 +161,7 @@ func TestTurningHAOnAndOff(t *testing.T) {
 	s.check(second.Stop())
 	s.rewriteConfig("\n#ha:", "\nha:")
 	p.revive(second)
-	s.finding(model.HAUnavailable, s.Cluster.Name, "move state.db away")
+	s.finding(model.HAUnavailable, s.Name, "move state.db away")
 	if holds := must(s.watch.Report(s.ctx))(s).Holds; len(holds) != 1 {
 		t.Errorf("the holds are %v", holds)
 	}
@@ -173,13 +173,13 @@ func TestTurningHAOnAndOff(t *testing.T) {
 
 func TestATopicOfSomeoneElseIsNotWritten(t *testing.T) {
 	s := newStage(t, lab.ClusterOptions{})
-	topic := s.Cluster.Name + ".state"
+	topic := s.Name + ".state"
 	s.check(shared.Broker.CreateTopic(s.ctx, topic))
 	s.check(shared.Broker.Produce(s.ctx, topic, 0, 3))
 	s.startPair(lab.WatchOptions{})
-	s.finding(model.HAUnavailable, s.Cluster.Name, "its cleanup.policy is delete")
+	s.finding(model.HAUnavailable, s.Name, "its cleanup.policy is delete")
 	s.check(shared.Broker.ConfigureTopic(s.ctx, topic, "cleanup.policy", "compact"))
-	s.finding(model.HAUnavailable, s.Cluster.Name, "is not cdcwatch's")
+	s.finding(model.HAUnavailable, s.Name, "is not cdcwatch's")
 	if _, written, err := shared.Broker.Count(s.ctx, topic); err != nil || written != 3 {
 		t.Errorf("it has %d records (%v), and had 3", written, err)
 	}

@@ -44,7 +44,10 @@ func newBroker(f *Fleet) *broker {
 
 func (b *broker) start() error {
 	return b.port.open(func(conn net.Conn) {
-		for requests := bufio.NewReader(conn); b.exchange(requests, conn) == nil; {
+		for requests := bufio.NewReader(conn); ; {
+			if b.exchange(requests, conn) != nil {
+				return
+			}
 		}
 	})
 }
