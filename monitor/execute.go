@@ -45,7 +45,7 @@ func (c *cluster) gatherConnectors() (connectors []model.ConnectorFacts, unliste
 			s := c.stateOf(e.ID)
 			s.entry, s.facts.Connector, s.facts.Policy, s.facts.Listed, listed[e.ID] = e, e.Connector, e.policy, l.answered, true
 			s.offerStatus(model.Fact[model.Status]{Value: e.status, At: l.asked, Took: l.took, Fault: l.fault})
-			s.facts.Delivery = connect.watch.delivery(e.ID)
+			s.facts.Delivery, s.facts.Halt = connect.watch.delivery(e.ID), e.haltAsOf(l.answered)
 			connectors = append(connectors, s.facts)
 		}
 	}

@@ -87,6 +87,17 @@ type entry struct {
 	owner string
 	// sum is that of its entry in Connect's list.
 	sum uint64
+	// tasked is set while its task has a config.
+	tasked bool
+	halt   model.Halt
+}
+
+// haltAsOf takes the time of the last list that held this entry.
+func (e *entry) haltAsOf(listed time.Time) model.Halt {
+	if e.tasked {
+		return model.Halt{After: listed}
+	}
+	return e.halt
 }
 
 func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, error) {
@@ -96,8 +107,7 @@ func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, e
 	} else if settings.User != "" {
 		options.Authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(settings.User+":"+string(settings.Password)))
 	}
-	kafka := settings.Kafka
-	access, err := broker.NewAccess(kafka.TLS.Config(), kafka.SASL, kafka.User, string(kafka.Password))
+	access, err := settings.Kafka.Access()
 	if err != nil {
 		return nil, fmt.Errorf("connect %s: kafka: %w", settings.Name, err)
 	}
@@ -212,7 +222,7 @@ func (c *connectCluster) describe(connectors map[string]connect.Connector, last 
 		}
 		if before != nil && before.sum == listed.Sum && before.Name == shown && before.cluster != "" && !newVersions {
 			entries[name] = before
-		} else if e := c.entryOf(name, listed, before); e != nil {
+		} else if e := c.entryOf(name, listed, last); e != nil {
 			e.Name, entries[name] = shown, e
 		}
 	}
@@ -220,8 +230,8 @@ func (c *connectCluster) describe(connectors map[string]connect.Connector, last 
 }
 
 // entryOf is nil for a connector that is not watched.
-func (c *connectCluster) entryOf(name string, listed connect.Connector, before *entry) (e *entry) {
-	config := debezium.Config(listed.Info.Config)
+func (c *connectCluster) entryOf(name string, listed connect.Connector, last *listing) (e *entry) {
+	config, before := debezium.Config(listed.Info.Config), last.byName[name]
 	if before != nil && maps.Equal(before.config, config) {
 		e = new(*before)
 	} else if override := c.monitor.config.OverrideFor(name); config.Class() != "" && !*override.Ignore {
@@ -235,6 +245,12 @@ func (c *connectCluster) entryOf(name string, listed connect.Connector, before *
 	}
 	e.ID, e.config, e.sum, e.owner = model.NewConnectorID(c.settings.Name, name), config, listed.Sum, listed.Status.Connector.WorkerID
 	e.status, e.Debezium, e.Connect = config.Status(listed.Status), config.Version(listed.Status, c.versions), model.ParseVersion(c.versions.Connect)
+	if e.tasked = len(listed.Info.Tasks) > 0; before != nil {
+		e.halt = before.haltAsOf(last.answered)
+	}
+	if e.halt.By.IsZero() && e.status.Halted() {
+		e.halt.By = time.Now()
+	}
 	return e
 }
 

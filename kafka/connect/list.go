@@ -17,6 +17,8 @@ type Connector struct {
 	Status Status `json:"status"`
 	Info   struct {
 		Config map[string]string `json:"config"`
+		// Tasks are those that have a config. A stop begins by deleting these, before any status changes.
+		Tasks []struct{} `json:"tasks"`
 	} `json:"info"`
 	// Sum changes with anything in the entry. Only sums from one Client compare.
 	Sum uint64 `json:"-"`

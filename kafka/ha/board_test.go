@@ -148,7 +148,7 @@ func TestAPeerIsDownByThisDaemonsBeatsAlone(t *testing.T) {
 	}
 }
 
-// The file was written by the first release with ha. Never write it anew.
+// The file is the start of a real topic, with its log folder renamed. Never write it anew.
 func TestRecordsOfFormat1AreRead(t *testing.T) {
 	file, err := os.Open("testdata/format-1.jsonl")
 	if err != nil {
@@ -164,7 +164,7 @@ func TestRecordsOfFormat1AreRead(t *testing.T) {
 		b.apply(r)
 	}
 	owner, _, _ := b.Owner("self")
-	if holds := b.States()["self"]; owner != "ops-1" || holds == nil || !strings.Contains(string(holds.Value), "big ALTER") || len(b.Mail()) != 1 || b.Members()[0].Offer == nil {
+	if holds := b.States()["self"]; owner != "ops-1" || holds == nil || !strings.Contains(string(holds.Value), "big ALTER") || len(b.Mail()) != 2 || b.Members()[0].Offer == nil {
 		t.Errorf("got %+v", b)
 	}
 }

@@ -94,10 +94,17 @@ type ConnectorFacts struct {
 	Scans  Scans
 	// Listed is when its config was asked for.
 	Listed time.Time
+	Halt   Halt
 	// Writing is set while a request that changes the connector is under way.
 	Writing bool
 	// Reply is the outcome of the last such request.
 	Reply Fact[struct{}]
 	// Hook is the outcome of the last hook.
 	Hook Fact[HookEvent]
+}
+
+// Halt brackets a connector's last stop by Connect's lists, which a daemon reads also while another is in charge.
+type Halt struct {
+	// After is when it was last listed with a task config, and By when it was first listed as halted since.
+	After, By time.Time
 }

@@ -45,6 +45,18 @@ func TestALateRequestOfTheOldOwnerAtAnyLook(t *testing.T) {
 	}
 }
 
+func TestASuccessorWaitsOutAStopThatWasSlow(t *testing.T) {
+	w := newWorld(t, model.Heal, bothPositionings()[1].setups...)
+	c := w.addConnector("cdc", masterName)
+	w.warmUp()
+	w.switchOver(w.b, masterName)
+	w.takeOverAt(model.Stop)()
+	c.halt.After = w.now.Add(-6 * time.Second)
+	w.run(20 * time.Second)
+	c.wantSent(model.Resume, 0)
+	w.awaitHealed(20*time.Second, c, w.b)
+}
+
 func TestALateEditOfTheOldOwnerIsSetBack(t *testing.T) {
 	t.Parallel()
 	eachLook(t, 18, func(t *testing.T, looks int) {

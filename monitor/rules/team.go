@@ -60,6 +60,7 @@ func (m *Memory) Inherit(now time.Time) {
 		if c.Move == nil {
 			continue
 		}
+		c.Move.Inherited = true
 		// Connect refuses a late offset for a connector that runs, and a late task restart is as safe as the one that was planned.
 		switch kind := c.Move.Unanswered(); {
 		case kind == model.Stop:

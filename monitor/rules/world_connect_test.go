@@ -98,6 +98,18 @@ func (c *connector) edit() {
 func (c *connector) stop() {
 	c.endTask()
 	c.status.Connector, c.goneAt = model.Stopped, c.w.now.Add(2*tick)
+	c.halt = model.Halt{After: c.w.now.Add(-time.Second), By: c.goneAt.Add(time.Second)}
+}
+
+// haltListed is as vague as lists can be that are a second apart.
+func (c *connector) haltListed() model.Halt {
+	switch {
+	case c.status.Connector != model.Stopped:
+		return model.Halt{After: c.w.now}
+	case c.halt.By.After(c.w.now):
+		return model.Halt{After: c.halt.After}
+	}
+	return c.halt
 }
 
 // pause leaves the dump thread alive.

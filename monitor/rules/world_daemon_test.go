@@ -168,7 +168,7 @@ func (d *daemon) look() model.Facts {
 			known := d.facts[c.ID]
 			known.Connector, known.Policy, known.Status = c.Connector, c.policy, answer(c.status, w.now, w.worker.listFault)
 			if w.worker.listFault == nil {
-				known.Listed = w.now
+				known.Listed, known.Halt = w.now, c.haltListed()
 			}
 		}
 		if known := d.facts[c.ID]; known != nil && c.ID.Foreign() {

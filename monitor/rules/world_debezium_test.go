@@ -42,6 +42,7 @@ type connector struct {
 	flushed           time.Time
 	// startAt is when its task connects, and goneAt when a stopped task leaves the status.
 	startAt, goneAt time.Time
+	halt            model.Halt
 
 	thread  *thread
 	session session

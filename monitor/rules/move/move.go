@@ -60,6 +60,8 @@ type Move struct {
 	Call call `json:"call,omitzero"`
 	// StopUnanswered is set when a stop that got no answer may yet take effect.
 	StopUnanswered bool `json:"stop_unanswered,omitempty"`
+	// Inherited is set once another daemon has taken the move over.
+	Inherited bool `json:"inherited,omitempty"`
 	// SlowStop is when a stop ended that took so long that Connect may have abandoned the task. Such a task can still commit.
 	SlowStop    time.Time `json:"slow_stop,omitzero"`
 	SeenStopped bool      `json:"seen_stopped,omitempty"`

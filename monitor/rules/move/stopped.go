@@ -3,6 +3,7 @@ package move
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"cdcwatch/monitor/model"
 	"cdcwatch/monitor/rules/gate"
@@ -17,8 +18,7 @@ func (t *turn) stop() {
 	case status.Connector == model.Stopped && !sent:
 		t.End = &End{Outcome: TakenOver, Summary: "someone else stopped it first"}
 	case status.Halted():
-		// A stop is repeated only while the connector still runs, so the task has taken no longer than since the last.
-		if t.now.Sub(model.Later(t.Entered, t.Call.Sent)) >= graceful {
+		if t.stopTook() >= graceful {
 			t.SlowStop = t.now
 		}
 		t.enter(Checking)
@@ -35,6 +35,17 @@ func (t *turn) stop() {
 	default:
 		t.stopAgain(sent)
 	}
+}
+
+// stopTook is the longest that the task can have taken to stop. Nobody was looking during a takeover, so then the lists must tell.
+func (t *turn) stopTook() time.Duration {
+	began, ended := t.Entered, t.now
+	if halt := t.connector.Halt; t.Inherited {
+		if began = model.Later(began, halt.After); halt.By.After(began) {
+			ended = halt.By
+		}
+	}
+	return ended.Sub(began)
 }
 
 // stopAgain asks the gates anew before it repeats a stop: after a crash their answer may be hours old.
