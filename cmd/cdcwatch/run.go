@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -91,7 +92,7 @@ func (s *service) attend(ctx context.Context, hangUps <-chan os.Signal, load fun
 		s.log.Info(what, "mode", config.Mode, "listen", config.Listen, "clusters", len(config.Clusters), "redis", len(config.Redis), "connectors", len(s.Report().Connectors))
 	}
 	announce("watching")
-	time.AfterFunc(time.Second, shed) // once the first questions have been answered
+	time.AfterFunc(time.Second, debug.FreeOSMemory) // starting leaves garbage that a daemon at rest is slow to collect
 	systemd.Tell(s.log, systemd.Ready+"\n"+systemd.Status(statusLine(s.Report())))
 	go systemd.Attend(ctx, s.log, func() string { return statusLine(s.Report()) }, s.Alive)
 	for {

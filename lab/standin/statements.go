@@ -40,6 +40,8 @@ func (h *Host) answer(statement string, arguments []any) (table, error) {
 		return table{}, nil
 	case statement == "SHOW MASTER STATUS":
 		return tableOf("File Position Binlog_Do_DB Binlog_Ignore_DB Executed_Gtid_Set", []any{binlogFile, c.position(), "", "", c.executed()}), nil
+	case statement == "SHOW BINARY LOGS":
+		return tableOf("Log_name File_size Encrypted", []any{binlogFile, c.position(), "No"}), nil
 	case statement == "SHOW REPLICA STATUS":
 		return h.replicaStatus(), nil
 	case begins("SELECT ID, USER, COMMAND, TIME, STATE FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'"):
