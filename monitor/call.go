@@ -22,6 +22,7 @@ type call struct {
 	worker   string
 	// history is the last fold.
 	history model.History
+	tables  map[model.Table]model.Shape
 }
 
 func timed[T any](ask func() (T, error)) model.Fact[T] {
@@ -100,6 +101,7 @@ func (c call) readHistory(ctx context.Context, name string) (state model.Fact[mo
 		err = c.connect.histories.Look(ctx, topic, func(found model.TopicState, records broker.Records) (err error) {
 			state.Value = found
 			fold, err = debezium.FoldHistory(c.history, connector, found, records)
+			fold.Share(c.tables)
 			return err
 		})
 		return fold, err

@@ -23,6 +23,11 @@ const (
 type catalogs struct {
 	hosts   *hosts
 	readers map[model.HostID]*catalogReader
+	// captures are the connectors' distinct filters, and scope is a text that changes with them.
+	captures []model.Capture
+	scope    string
+	// tables are those that any host has shown last.
+	tables map[model.Table]model.Shape
 }
 
 type catalogReader struct {
@@ -32,22 +37,26 @@ type catalogReader struct {
 	fact    model.Fact[model.Catalog]
 }
 
-// capturesOf lists the distinct filters, and a text that changes with them.
-func capturesOf(connectors []model.ConnectorFacts) (scope string, captures []model.Capture) {
-	distinct := map[string]model.Capture{}
-	for i := range connectors {
-		if !connectors[i].ID.Foreign() {
-			distinct[connectors[i].CaptureKey] = connectors[i].Capture
+func (c *catalogs) follow(connectors []*model.ConnectorFacts) {
+	distinct := make(map[string]*model.Capture, len(c.captures))
+	for _, connector := range connectors {
+		if !connector.ID.Foreign() {
+			distinct[connector.CaptureKey] = &connector.Capture
 		}
 	}
-	return strings.Join(slices.Sorted(maps.Keys(distinct)), "\n"), slices.Collect(maps.Values(distinct))
+	if scope := strings.Join(slices.Sorted(maps.Keys(distinct)), "\n"); scope != c.scope || len(distinct) != len(c.captures) {
+		c.scope, c.captures = scope, nil
+		for _, capture := range distinct {
+			c.captures = append(c.captures, *capture)
+		}
+	}
 }
 
 // facts leaves out a catalog that was read for other connectors: a table that it lacks would pass for dropped.
-func (c *catalogs) facts(scope string) map[model.HostID]model.Fact[model.Catalog] {
+func (c *catalogs) facts() map[model.HostID]model.Fact[model.Catalog] {
 	facts := make(map[model.HostID]model.Fact[model.Catalog], len(c.readers))
 	for id, reader := range c.readers {
-		if reader.fact.Fault != nil || reader.fact.Value.Scope == scope {
+		if reader.fact.Fault != nil || reader.fact.Value.Scope == c.scope {
 			facts[id] = reader.fact
 		}
 	}
@@ -55,8 +64,8 @@ func (c *catalogs) facts(scope string) map[model.HostID]model.Fact[model.Catalog
 }
 
 // refreshCatalogs asks each host that answers and is due, or was last asked before wanted.
-func (c *cluster) refreshCatalogs(ctx context.Context, scope string, captures []model.Capture, every time.Duration, wanted time.Time) {
-	known := c.memory.Topology.Hosts
+func (c *cluster) refreshCatalogs(ctx context.Context, every time.Duration, wanted time.Time) {
+	known, scope, captures := c.memory.Topology.Hosts, c.catalogs.scope, c.catalogs.captures
 	maps.DeleteFunc(c.catalogs.readers, func(id model.HostID, reader *catalogReader) bool {
 		gone := !reader.busy && (known[id] == nil || known[id].Address != reader.address || len(captures) == 0)
 		if gone {
@@ -75,9 +84,20 @@ func (c *cluster) refreshCatalogs(ctx context.Context, scope string, captures []
 		reader.busy = true
 		c.beside(ctx, func() func() {
 			fact := timed(func() (model.Catalog, error) { return reader.read(ctx, id, scope, captures) })
-			return func() { reader.fact, reader.busy = fact, false }
+			return func() { c.catalogs.take(reader, fact) }
 		})
 	}
+}
+
+// take keeps one copy of the shapes for all hosts that have the same.
+func (c *catalogs) take(reader *catalogReader, fact model.Fact[model.Catalog]) {
+	if fact.Known() && fact.Value.Edition != reader.fact.Value.Edition {
+		if reader.Share(c.tables) {
+			fact.Value.Tables = c.tables
+		}
+		c.tables = fact.Value.Tables
+	}
+	reader.fact, reader.busy = fact, false
 }
 
 func (c *catalogs) readerOf(h *topology.Host) *catalogReader {

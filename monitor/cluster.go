@@ -62,7 +62,7 @@ func newCluster(m *Monitor, settings configs.Cluster) *cluster {
 	}
 	h.trusted.Store(&[]string{})
 	c := &cluster{
-		monitor: m, hosts: h, readers: settings.Readers, lap: m.newLap(settings.Name, stuck), catalogs: catalogs{h, map[model.HostID]*catalogReader{}}, scanners: make(slots, scanners),
+		monitor: m, hosts: h, readers: settings.Readers, lap: m.newLap(settings.Name, stuck), catalogs: catalogs{hosts: h, readers: map[model.HostID]*catalogReader{}}, scanners: make(slots, scanners),
 		writes: map[model.HostID]model.Fact[model.Scan]{}, connectors: map[model.ConnectorID]*connectorState{}, answers: make(chan func(), 64), commands: make(chan pendingCommand),
 	}
 	c.seat = m.newSeat("cluster/"+settings.Name, c.load, c.show)
@@ -139,14 +139,18 @@ func (c *cluster) wait(ctx context.Context, due <-chan time.Time, hurry bool) {
 
 // step is one turn of observe, decide, store, act.
 func (c *cluster) step(ctx context.Context, patience time.Duration) {
-	connectors, unlisted := c.gatherConnectors()
+	live, unlisted := c.gatherConnectors()
+	connectors := make([]model.ConnectorFacts, len(live))
+	for i, known := range live {
+		connectors[i] = *known // other goroutines read a decision's facts
+	}
 	facts := c.hosts.look(ctx, &c.memory.Topology, connectors, patience)
 	if ctx.Err() != nil && c.looked() {
 		return // questions that were cut short say nothing about the servers
 	}
 	facts.Connectors, facts.Unlisted, facts.StoreFault = connectors, unlisted, c.storeFault
-	scope, captures := capturesOf(connectors)
-	facts.Catalogs, facts.Writes = c.catalogs.facts(scope), c.writes
+	c.catalogs.follow(live)
+	facts.Catalogs, facts.Writes = c.catalogs.facts(), c.writes
 	facts.Draining, facts.OrdersOnly = c.monitor.draining.Load(), c.monitor.ordersOnly
 	facts.Supposed = c.monitor.supposed
 	for _, command := range c.pending {
@@ -173,7 +177,7 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 		}
 	}
 	for _, query := range d.Searches {
-		c.search(ctx, query, captures)
+		c.search(ctx, query, c.catalogs.captures)
 	}
 	every, wanted := catalogEvery, time.Time{}
 	if policy.OneLook {
@@ -181,7 +185,7 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 	} else if d.Hurry {
 		every, wanted = catalogHurried, d.TablesWanted
 	}
-	c.refreshCatalogs(ctx, scope, captures, every, wanted)
+	c.refreshCatalogs(ctx, every, wanted)
 	c.decision.Store(&d)
 	c.lap.done()
 	for _, command := range c.pending {

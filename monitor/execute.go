@@ -33,9 +33,9 @@ func (s *connectorState) offerStatus(status model.Fact[model.Status]) {
 	}
 }
 
-func (c *cluster) gatherConnectors() (connectors []model.ConnectorFacts, unlisted map[string]bool) {
+func (c *cluster) gatherConnectors() (connectors []*model.ConnectorFacts, unlisted map[string]bool) {
 	unlisted, listed := map[string]bool{}, make(map[model.ConnectorID]bool, len(c.connectors))
-	connectors = make([]model.ConnectorFacts, 0, len(c.connectors))
+	connectors = make([]*model.ConnectorFacts, 0, len(c.connectors))
 	for _, connect := range c.monitor.connects {
 		l := connect.listing.Load()
 		if l.fault != nil {
@@ -46,7 +46,7 @@ func (c *cluster) gatherConnectors() (connectors []model.ConnectorFacts, unliste
 			s.entry, s.facts.Connector, s.facts.Policy, s.facts.Listed, listed[e.ID] = e, e.Connector, e.policy, l.answered, true
 			s.offerStatus(model.Fact[model.Status]{Value: e.status, At: l.asked, Took: l.took, Fault: l.fault})
 			s.facts.Delivery, s.facts.Halt = connect.watch.delivery(e.ID), e.haltAsOf(l.answered)
-			connectors = append(connectors, s.facts)
+			connectors = append(connectors, &s.facts)
 		}
 	}
 	maps.DeleteFunc(c.connectors, func(id model.ConnectorID, s *connectorState) bool {
@@ -70,7 +70,7 @@ func (c *cluster) execute(ctx context.Context, request model.Request) {
 		return
 	}
 	s.busy[request.Kind], s.facts.Writing = true, s.facts.Writing || request.Kind.Writes()
-	call := call{entry: s.entry, hosts: c.hosts, scanners: c.scanners, worker: s.facts.Status.Value.Worker, history: s.facts.History.Value}
+	call := call{entry: s.entry, hosts: c.hosts, scanners: c.scanners, worker: s.facts.Status.Value.Worker, history: s.facts.History.Value, tables: c.catalogs.tables}
 	_, call.name = request.Connector.Split()
 	run, reader, acts := call.run, s.reader, int32(0)
 	if request.Hook.Event != "" {

@@ -91,7 +91,7 @@ func (w *kafkaWatch) locked(do func()) {
 
 func (w *kafkaWatch) fleet() topics.Fleet {
 	l := w.connect.listing.Load()
-	fleet := topics.Fleet{Listed: !l.answered.IsZero(), ClusterID: l.kafkaCluster}
+	fleet := topics.Fleet{Listed: !l.answered.IsZero(), ClusterID: l.kafkaCluster, Connectors: make([]topics.Connector, 0, len(l.byName))}
 	for _, e := range l.byName {
 		fleet.Connectors = append(fleet.Connectors, topics.Connector{Connector: &e.Connector, TopicNaming: e.naming})
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // gatherReaders gives the config's other binlog readers the facts of a connector. Nothing says that they are not running.
-func (c *cluster) gatherReaders() (readers []model.ConnectorFacts) {
+func (c *cluster) gatherReaders() (readers []*model.ConnectorFacts) {
 	for i := range c.readers {
 		r := &c.readers[i]
 		s := c.stateOf(model.NewConnectorID("", r.Name))
@@ -24,7 +24,7 @@ func (c *cluster) gatherReaders() (readers []model.ConnectorFacts) {
 		s.facts.Name, s.facts.User, s.facts.Dials = r.Name, r.User, r.Dials
 		s.facts.Policy = model.ConnectorPolicy{Mode: r.Mode, Attach: r.Attach, Waive: r.Waive, NameCache: *r.NameCache, Managed: true, WatchOnly: len(r.Restart) == 0}
 		s.facts.Status = model.Fact[model.Status]{Value: model.Status{Connector: model.Running, Task: model.Running}, At: time.Now()}
-		readers = append(readers, s.facts)
+		readers = append(readers, &s.facts)
 	}
 	return readers
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
-
-	"cdcwatch/monitor/model"
 )
 
 const (
@@ -68,8 +66,7 @@ func (c *cluster) listings() (listings []*listing) {
 
 func (c *cluster) stirred() bool {
 	connectors, _ := c.gatherConnectors()
-	scope, _ := capturesOf(connectors)
-	return c.memory.Stirs(model.Facts{Connectors: connectors, Catalogs: c.catalogs.facts(scope), Holds: c.monitor.Holds()})
+	return c.memory.Stirs(connectors, c.catalogs.facts(), c.monitor.Holds())
 }
 
 // feel takes one pulse, and waits for no answer: one that differs from the last look shows in changed.

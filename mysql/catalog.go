@@ -64,6 +64,14 @@ func NewCataloguer(address string, login Login) *Cataloguer {
 // Close ends the login, if there is one.
 func (c *Cataloguer) Close() { c.client.Close() }
 
+// Share has it hold these tables in place of its own, if they are the same.
+func (c *Cataloguer) Share(tables map[model.Table]model.Shape) (same bool) {
+	if same = reflect.DeepEqual(tables, c.catalog.Tables); same {
+		c.catalog.Tables = tables
+	}
+	return same
+}
+
 // Read checks the tables that any of the captures picks. scope must change when those do.
 func (c *Cataloguer) Read(ctx context.Context, scope string, captures []model.Capture) (_ model.Catalog, err error) {
 	if err = c.check(ctx, scope, captures); errors.Is(err, errRegranted) {
@@ -206,6 +214,9 @@ func (s *session) tables(ctx context.Context, captures []model.Capture, grants m
 				tables[table] = append(tables[table], columnOf(r))
 			}
 		}
+	}
+	for table, shape := range tables {
+		tables[table] = slices.Clone(shape) // without the room that it grew into
 	}
 	return tables, nil
 }

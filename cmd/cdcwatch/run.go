@@ -59,6 +59,7 @@ func mayPass(err error) bool {
 }
 
 func (a *app) run(ctx context.Context, log *slog.Logger) error {
+	debug.SetGCPercent(40) // a daemon at rest makes little garbage, so a tighter heap costs little
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 	defer signal.Stop(hangUps)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"unique"
 
 	"github.com/tidwall/gjson"
 )
@@ -60,9 +61,19 @@ func (l *list) decode(text []byte) bool {
 			if connector = (Connector{Sum: sum}); json.Unmarshal([]byte(entry.Raw), &connector) != nil {
 				return false
 			}
+			connector.Info.Config = interned(connector.Info.Config)
 		}
 		connectors[strings.Clone(name.Str)] = connector
 	}
 	l.sum, l.connectors = sum, connectors
 	return true
+}
+
+// interned shares the keys, and most values, with other connectors' configs.
+func interned(config map[string]string) map[string]string {
+	shared := make(map[string]string, len(config))
+	for key, value := range config {
+		shared[unique.Make(key).Value()] = unique.Make(value).Value()
+	}
+	return shared
 }

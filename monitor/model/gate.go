@@ -105,12 +105,13 @@ func (vs Verdicts) Blocker() (Verdict, bool) {
 
 // Waive returns the verdicts with those of the named gates no longer blocking.
 func (vs Verdicts) Waive(gates []Gate) Verdicts {
-	if len(gates) == 0 {
+	waived := func(v Verdict) bool { return v.Outcome.Blocks() && slices.Contains(gates, v.Gate) }
+	if !slices.ContainsFunc(vs, waived) {
 		return vs
 	}
 	vs = slices.Clone(vs)
 	for i, v := range vs {
-		if v.Outcome.Blocks() && slices.Contains(gates, v.Gate) {
+		if waived(v) {
 			vs[i].Outcome = Waived
 		}
 	}

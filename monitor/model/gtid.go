@@ -3,7 +3,6 @@ package model
 import (
 	"fmt"
 	"iter"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -19,7 +18,32 @@ import (
 // "domain-server" and "0-1-9" stands for all that server 1 wrote in domain 0
 // up to 9. Keeping the server makes a fork visible.
 type GTIDSet struct {
-	spans map[string]mysql.IntervalSlice
+	// parts are sorted by source. A map would take ten times the memory, and most sets have a source or two.
+	parts []gtidPart
+}
+
+type gtidPart struct {
+	source string
+	spans  mysql.IntervalSlice
+}
+
+func (s GTIDSet) find(source string) (int, bool) {
+	return slices.BinarySearchFunc(s.parts, source, func(p gtidPart, source string) int { return strings.Compare(p.source, source) })
+}
+
+func (s GTIDSet) spansOf(source string) mysql.IntervalSlice {
+	if i, found := s.find(source); found {
+		return s.parts[i].spans
+	}
+	return nil
+}
+
+func (s GTIDSet) sources(yield func(string, mysql.IntervalSlice) bool) {
+	for _, p := range s.parts {
+		if !yield(p.source, p.spans) {
+			return
+		}
+	}
 }
 
 const uuidLength = 36
@@ -28,7 +52,7 @@ func isMariaDB(source string) bool { return len(source) < uuidLength }
 
 // ParseGTIDSet reads a set in MySQL's or MariaDB's notation.
 func ParseGTIDSet(text string) (GTIDSet, error) {
-	set := GTIDSet{spans: map[string]mysql.IntervalSlice{}}
+	var set GTIDSet
 	for part := range strings.SplitSeq(text, ",") {
 		part = strings.TrimSpace(part)
 		if part == "" {
@@ -45,7 +69,7 @@ func ParseGTIDSet(text string) (GTIDSet, error) {
 	return set, nil
 }
 
-func (s GTIDSet) addMySQL(text string) error {
+func (s *GTIDSet) addMySQL(text string) error {
 	parsed, err := mysql.ParseMysqlGTIDSet(text)
 	if err != nil {
 		return err
@@ -59,7 +83,7 @@ func (s GTIDSet) addMySQL(text string) error {
 }
 
 // addMariaDB also reads the "0-1-7..9" that String writes for part of a source.
-func (s GTIDSet) addMariaDB(text string) error {
+func (s *GTIDSet) addMariaDB(text string) error {
 	text, lastText, isRange := strings.Cut(text, "..")
 	gtid, err := mysql.ParseMariadbGTID(text)
 	if err != nil {
@@ -84,35 +108,31 @@ func (s GTIDSet) addMariaDB(text string) error {
 	return nil
 }
 
-func (s GTIDSet) add(source string, spans ...mysql.Interval) {
-	if len(spans) > 0 {
-		s.spans[source] = slices.Concat(s.spans[source], spans).Normalize()
+// add is only for a set in the making.
+func (s *GTIDSet) add(source string, spans ...mysql.Interval) {
+	if len(spans) == 0 {
+		return
 	}
+	i, found := s.find(source)
+	if !found {
+		s.parts = slices.Insert(s.parts, i, gtidPart{source: source})
+	}
+	s.parts[i].spans = slices.Concat(s.parts[i].spans, spans).Normalize()
 }
 
 // mapSpans returns what keep leaves of each source. That is mostly all or nothing, which takes no new set.
 func (s GTIDSet) mapSpans(keep func(source string, spans mysql.IntervalSlice) mysql.IntervalSlice) GTIDSet {
-	type part struct {
-		source string
-		spans  mysql.IntervalSlice
-	}
-	parts, whole := make([]part, 0, 8), true
-	for source, spans := range s.spans {
+	parts, whole := make([]gtidPart, 0, 8), true
+	for source, spans := range s.sources {
 		kept := keep(source, spans)
 		if whole = whole && slices.Equal(kept, spans); len(kept) > 0 {
-			parts = append(parts, part{source, kept})
+			parts = append(parts, gtidPart{source, kept})
 		}
 	}
-	if len(parts) == 0 {
-		return GTIDSet{}
-	} else if whole {
+	if whole {
 		return s
 	}
-	out := GTIDSet{spans: make(map[string]mysql.IntervalSlice, len(parts))}
-	for _, p := range parts {
-		out.spans[p.source] = p.spans
-	}
-	return out
+	return GTIDSet{append([]gtidPart(nil), parts...)}
 }
 
 // subtract takes two sorted lists of disjoint spans.
@@ -142,15 +162,17 @@ func subtract(spans, cuts mysql.IntervalSlice) mysql.IntervalSlice {
 }
 
 // Empty reports whether the set holds no transaction.
-func (s GTIDSet) Empty() bool { return len(s.spans) == 0 }
+func (s GTIDSet) Empty() bool { return len(s.parts) == 0 }
 
 // Equal reports whether both sets hold the same transactions.
-func (s GTIDSet) Equal(o GTIDSet) bool { return maps.EqualFunc(s.spans, o.spans, slices.Equal) }
+func (s GTIDSet) Equal(o GTIDSet) bool {
+	return slices.EqualFunc(s.parts, o.parts, func(a, b gtidPart) bool { return a.source == b.source && slices.Equal(a.spans, b.spans) })
+}
 
 // Contains reports whether every transaction of o is in s.
 func (s GTIDSet) Contains(o GTIDSet) bool {
-	for source, spans := range o.spans {
-		if len(subtract(spans, s.spans[source])) > 0 {
+	for source, spans := range o.sources {
+		if len(subtract(spans, s.spansOf(source))) > 0 {
 			return false
 		}
 	}
@@ -160,7 +182,7 @@ func (s GTIDSet) Contains(o GTIDSet) bool {
 // Minus returns the transactions of s that are not in o.
 func (s GTIDSet) Minus(o GTIDSet) GTIDSet {
 	return s.mapSpans(func(source string, spans mysql.IntervalSlice) mysql.IntervalSlice {
-		return subtract(spans, o.spans[source])
+		return subtract(spans, o.spansOf(source))
 	})
 }
 
@@ -171,9 +193,8 @@ func (s GTIDSet) Union(o GTIDSet) GTIDSet {
 	} else if o.Contains(s) {
 		return o
 	}
-	out := GTIDSet{spans: make(map[string]mysql.IntervalSlice, len(s.spans))}
-	maps.Copy(out.spans, s.spans)
-	for source, spans := range o.spans {
+	out := GTIDSet{slices.Clone(s.parts)}
+	for source, spans := range o.sources {
 		out.add(source, spans...)
 	}
 	return out
@@ -185,7 +206,7 @@ func (s GTIDSet) After(offset GTIDSet) GTIDSet {
 		if isMariaDB(source) {
 			return subtract(spans, mysql.IntervalSlice{{Start: 0, Stop: offset.next(source)}})
 		}
-		return subtract(spans, offset.spans[source])
+		return subtract(spans, offset.spansOf(source))
 	})
 }
 
@@ -212,7 +233,7 @@ func (s GTIDSet) Previous() GTIDSet {
 func (s GTIDSet) next(source string) int64 {
 	domain, _, _ := strings.Cut(source, "-")
 	next := int64(1)
-	for other, spans := range s.spans {
+	for other, spans := range s.sources {
 		if other == source || isMariaDB(source) && strings.HasPrefix(other, domain+"-") {
 			next = max(next, spans[len(spans)-1].Stop)
 		}
@@ -226,15 +247,15 @@ func (s GTIDSet) Next(origin HostID) GTIDSet {
 	if isMariaDB(source) {
 		// A new master goes on in its predecessor's domain.
 		domain := "0"
-		for i, other := range slices.Sorted(maps.Keys(s.spans)) {
-			if i == 0 || originOf(other) == origin {
-				domain, _, _ = strings.Cut(other, "-")
+		for i, other := range s.parts {
+			if i == 0 || originOf(other.source) == origin {
+				domain, _, _ = strings.Cut(other.source, "-")
 			}
 		}
 		source = domain + "-" + source
 	}
 	next := s.next(source)
-	return GTIDSet{spans: map[string]mysql.IntervalSlice{source: {{Start: next, Stop: next + 1}}}}
+	return GTIDSet{[]gtidPart{{source, mysql.IntervalSlice{{Start: next, Stop: next + 1}}}}}
 }
 
 func originOf(source string) HostID {
@@ -247,7 +268,7 @@ func originOf(source string) HostID {
 // Origins lists, sorted, the hosts that first wrote the set's transactions.
 func (s GTIDSet) Origins() []HostID {
 	var origins []HostID
-	for source := range s.spans {
+	for source := range s.sources {
 		origins = append(origins, originOf(source))
 	}
 	slices.Sort(origins)
@@ -271,7 +292,7 @@ func (s GTIDSet) Of(origin HostID) GTIDSet {
 
 // Tagged reports whether the set holds tagged GTIDs.
 func (s GTIDSet) Tagged() bool {
-	for source := range s.spans {
+	for source := range s.sources {
 		if len(source) > uuidLength {
 			return true
 		}
@@ -281,7 +302,7 @@ func (s GTIDSet) Tagged() bool {
 
 // Count is the number of transactions. On MariaDB it is an upper bound.
 func (s GTIDSet) Count() (n int64) {
-	for _, spans := range s.spans {
+	for _, spans := range s.sources {
 		for _, span := range spans {
 			n += span.Stop - span.Start
 		}
@@ -292,12 +313,12 @@ func (s GTIDSet) Count() (n int64) {
 // All yields each transaction's GTID, in order.
 func (s GTIDSet) All() iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for _, source := range slices.Sorted(maps.Keys(s.spans)) {
+		for source, spans := range s.sources {
 			separator := ":"
 			if isMariaDB(source) {
 				separator = "-"
 			}
-			for _, span := range s.spans[source] {
+			for _, span := range spans {
 				for n := span.Start; n < span.Stop; n++ {
 					if !yield(source + separator + strconv.FormatInt(n, 10)) {
 						return
@@ -311,9 +332,9 @@ func (s GTIDSet) All() iter.Seq[string] {
 // String writes the set as Debezium does, with a single transaction as "uuid:1-1".
 func (s GTIDSet) String() string {
 	var parts []string
-	for _, source := range slices.Sorted(maps.Keys(s.spans)) {
+	for source, spans := range s.sources {
 		if isMariaDB(source) {
-			for _, span := range s.spans[source] {
+			for _, span := range spans {
 				if span.Start == 1 {
 					parts = append(parts, fmt.Sprintf("%s-%d", source, span.Stop-1))
 				} else {
@@ -323,7 +344,7 @@ func (s GTIDSet) String() string {
 			continue
 		}
 		text := []byte(source)
-		for _, span := range s.spans[source] {
+		for _, span := range spans {
 			text = fmt.Appendf(text, ":%d-%d", span.Start, span.Stop-1)
 		}
 		parts = append(parts, string(text))

@@ -2,6 +2,8 @@ package model
 
 import (
 	"cmp"
+	"maps"
+	"reflect"
 	"strings"
 	"time"
 )
@@ -34,6 +36,22 @@ type Recorded struct {
 	Streamed bool
 	// Key lists the positions of the primary key's columns.
 	Key []int
+}
+
+// Share drops the history's own copy of each shape that a host has too. Earlier copies of h stay as they are.
+func (h *History) Share(host map[Table]Shape) {
+	var shared map[Table]Recorded
+	for table, recorded := range h.Tables {
+		if shape := host[table]; len(shape) > 0 && len(recorded.Shape) > 0 && &shape[0] != &recorded.Shape[0] && reflect.DeepEqual(shape, recorded.Shape) {
+			if recorded.Shape = shape; shared == nil {
+				shared = maps.Clone(h.Tables)
+			}
+			shared[table] = recorded
+		}
+	}
+	if shared != nil {
+		h.Tables = shared
+	}
 }
 
 // Has reports whether the history holds the statement, or a later one about its table.

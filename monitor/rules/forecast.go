@@ -13,6 +13,8 @@ import (
 const (
 	forecastEvery = 2 * time.Second
 	forecastEach  = 15 * time.Millisecond
+	// forecastCalm is the pace while the cluster rests, and all gates pass. A move asks them anew in any case.
+	forecastCalm = 4 * LongRest
 )
 
 // Hosts lists the cluster's hosts as they were at this look.
@@ -60,6 +62,10 @@ func (c *connector) forecastFor(successor *topology.Host) model.Verdicts {
 func (c *connector) warn() {
 	every := max(forecastEvery, time.Duration(len(c.connectors))*forecastEach)
 	news := c.Offset.Arrived().After(c.forecastAt) || c.HistoryState.Arrived().After(c.forecastAt) || c.view.Changed.After(c.forecastAt) || c.view.Policy.OneLook
+	if _, blocked := c.verdicts.Blocker(); !blocked && c.forecast == nil && c.memory.stirred.IsZero() {
+		every = max(every, forecastCalm)
+		news = news && model.Later(c.offsetMoved, c.view.Changed).After(c.forecastAt)
+	}
 	if c.Move == nil && (c.view.Lasted(c.forecastAt, every) || c.forecastAt.IsZero() || news) {
 		c.forecastAt = c.view.Now
 		c.askGates(c.gateCase())

@@ -45,7 +45,9 @@ func TestUnsafeFailoverIsForetold(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			w, c := watched(t, model.Observe, masterName)
 			sound := c.Connector
-			spoil(w, c)
+			if spoil(w, c); w.c.adjust == nil {
+				c.Digest = "edited"
+			}
 			w.awaitFinding(20*time.Second, model.FailoverUnsafe, cause)
 			w.startDaemon()
 			w.run(20 * time.Second)

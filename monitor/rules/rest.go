@@ -75,14 +75,14 @@ func (c *connector) astir() bool {
 }
 
 // Stirs reports whether what is known of the connectors, tables or holds has changed since the last look, in a way that calls for the next.
-func (m *Memory) Stirs(facts model.Facts) bool {
-	for i := range facts.Connectors {
+func (m *Memory) Stirs(connectors []*model.ConnectorFacts, catalogs map[model.HostID]model.Fact[model.Catalog], holds model.Holds) bool {
+	for _, c := range connectors {
 		// A new offset is weighed against where the hosts are, which must be read soon after it.
-		if c, memory := &facts.Connectors[i], m.Connectors[facts.Connectors[i].ID]; memory != nil && c.Offset.Known() && !c.Offset.Value.Same(memory.offsetSeen) {
+		if memory := m.Connectors[c.ID]; memory != nil && c.Offset.Known() && !c.Offset.Value.Same(memory.offsetSeen) {
 			return true
 		}
 	}
-	return !newsOf(facts).equal(m.gist.news)
+	return !newsOf(connectors, catalogs, holds).equal(m.gist.news)
 }
 
 // gist is a look without its times, positions and offsets, which change while all is well.
@@ -99,6 +99,7 @@ type hostGist struct {
 	id                             model.HostID
 	role                           model.Role
 	reachable, readOnly, switching bool
+	format, rowImage               string
 }
 
 type threadKey struct {
@@ -129,12 +130,16 @@ type catalogGist struct {
 }
 
 func (l *look) gist() gist {
-	g := gist{news: newsOf(l.facts), names: make(map[string][]string, len(l.facts.Names)), threads: map[threadKey]bool{}}
+	connectors := make([]*model.ConnectorFacts, len(l.connectors))
+	for i, c := range l.connectors {
+		connectors[i] = c.ConnectorFacts
+	}
+	g := gist{news: newsOf(connectors, l.facts.Catalogs, l.facts.Holds), names: make(map[string][]string, len(l.facts.Names)), threads: map[threadKey]bool{}}
 	for name, answer := range l.facts.Names {
 		g.names[name] = answer.Value.Addresses
 	}
 	for _, h := range l.view.All {
-		g.hosts, g.links = append(g.hosts, hostGist{h.ID, h.Role, h.Reachable(), h.Server.ReadOnly, h.Server.MHASwitching}), append(g.links, h.Server.Links...)
+		g.hosts, g.links = append(g.hosts, hostGist{h.ID, h.Role, h.Reachable(), h.Server.ReadOnly, h.Server.MHASwitching, h.Server.Binlog.Format, h.Server.Binlog.RowImage}), append(g.links, h.Server.Links...)
 		for _, thread := range h.Server.Threads {
 			// Another binlog reader may come and go all day.
 			if len(l.byUser[thread.User]) > 0 {
@@ -148,21 +153,20 @@ func (l *look) gist() gist {
 func (g gist) equal(other gist) bool {
 	return g.news.equal(other.news) && maps.EqualFunc(g.names, other.names, slices.Equal) && slices.Equal(g.hosts, other.hosts) && maps.Equal(g.threads, other.threads) &&
 		slices.EqualFunc(g.links, other.links, func(a, b model.Link) bool {
-			return a.Source == b.Source && a.Connected == b.Connected && a.Applying == b.Applying
+			return a.Source == b.Source && a.Connected == b.Connected && a.Applying == b.Applying && slices.Equal(a.Filters, b.Filters)
 		})
 }
 
-func newsOf(facts model.Facts) news {
-	n := news{make([]connectorGist, len(facts.Connectors)), make(map[model.HostID]catalogGist, len(facts.Catalogs)), facts.Holds}
-	for i := range facts.Connectors {
-		c := &facts.Connectors[i]
+func newsOf(connectors []*model.ConnectorFacts, catalogs map[model.HostID]model.Fact[model.Catalog], holds model.Holds) news {
+	n := news{make([]connectorGist, len(connectors)), make(map[model.HostID]catalogGist, len(catalogs)), holds}
+	for i, c := range connectors {
 		n.connectors[i] = connectorGist{
 			id: c.ID, digest: c.Digest, outage: c.Delivery.Value.Outage, status: c.Status.Value, history: c.HistoryState.Value,
 			reset:     model.Later(c.Delivery.Value.OffsetsReset, c.Delivery.Value.ConfigsReset),
 			hasStatus: c.Status.Known(), hasOffset: c.Offset.Known() && c.Offset.Value.Exists(), hasHistory: c.History.Known(), alive: c.Worker.Fault == nil,
 		}
 	}
-	for id, catalog := range facts.Catalogs {
+	for id, catalog := range catalogs {
 		n.catalogs[id] = catalogGist{catalog.Value.Edition, len(catalog.Value.Altering), catalog.Known(), catalog.Value.Deferred}
 	}
 	return n

@@ -118,7 +118,11 @@ func (d *daemon) step() {
 // rests reports whether a pulse takes the place of this look, and finds nothing.
 func (d *daemon) rests(facts model.Facts) bool {
 	rested := d.w.now.Sub(d.looked)
-	if rested >= d.decision.Rest || len(d.commands) > 0 || d.draining || d.memory.Stirs(facts) {
+	var connectors []*model.ConnectorFacts
+	for i := range facts.Connectors {
+		connectors = append(connectors, &facts.Connectors[i])
+	}
+	if rested >= d.decision.Rest || len(d.commands) > 0 || d.draining || d.memory.Stirs(connectors, facts.Catalogs, facts.Holds) {
 		return false
 	}
 	for address, was := range d.last.Servers {
