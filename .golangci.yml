@@ -41,7 +41,7 @@ linters:
           deny:
             - {pkg: cdcwatch/monitor/rules, desc: rules import model}
         adapters-know-only-the-model:
-          files: ["**/alert/**", "**/configs/**", "**/dns/**", "**/kafka/**", "**/mysql/**", "**/redis/*.go", "!**/lab/**", "**/store/**", "**/web/**"]
+          files: ["**/alert/**", "**/configs/**", "**/dns/**", "**/kafka/**", "**/mysql/**", "**/redis/*.go", "!**/lab/**", "**/store/**", "**/team/**", "**/web/**"]
           list-mode: lax
           allow: [cdcwatch/monitor/model]
           deny:
