@@ -172,7 +172,7 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 		c.monitor.log.Info(note.Message, "connector", note.Connector, "detail", note.Detail)
 	}
 	for _, request := range d.Requests {
-		if !request.Kind.Acts() || c.storeFault == nil && !policy.OneLook && c.seat.mayAct(holds) {
+		if !request.Kind.Acts() || c.storeFault == nil && !policy.OneLook && c.seat.mayAct(holds) && c.rivalry() == "" {
 			c.execute(ctx, request)
 		}
 	}

@@ -36,7 +36,7 @@ func (m *Monitor) askHABrokers(ctx context.Context) (checks []model.Check) {
 	access, err := ha.Access()
 	for _, address := range ha.Brokers {
 		link := broker.NewLink(address, access)
-		checks = append(checks, doctor.Broker("ha", address, timed(func() (model.Roster, error) {
+		checks = append(checks, doctor.Broker("ha", "ha", address, timed(func() (model.Roster, error) {
 			if err != nil {
 				return model.Roster{}, err
 			}
@@ -68,7 +68,7 @@ func (c *connectCluster) askEachWorker(ctx context.Context) []doctor.Worker {
 func (w *kafkaWatch) checkup() (checks []model.Check) {
 	subject := w.policy.Connect + "/kafka"
 	for _, address := range slices.Sorted(maps.Keys(w.pulses)) {
-		checks = append(checks, doctor.Broker(subject, address, w.pulses[address].latest()))
+		checks = append(checks, doctor.Broker(subject, "kafka", address, w.pulses[address].latest()))
 	}
 	if report := w.decision.Load().Report; report.Topics > 0 {
 		checks = append(checks, model.Fine.About(subject, "%d topics are watched", report.Topics))

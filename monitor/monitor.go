@@ -3,7 +3,6 @@
 package monitor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -34,9 +33,8 @@ type Monitor struct {
 	// journal is nil for single looks, which store nothing and tell nobody.
 	journal Journal
 	// team is nil without ha.
-	team Team
-	// strangers holds the findings of the loops that only other daemons' configs have.
-	strangers atomic.Pointer[map[string]stranger]
+	team      Team
+	strangers strangers
 	unloaded  atomic.Pointer[model.Fault]
 	// ordersOnly keeps heal mode from moving anything unasked.
 	ordersOnly bool
@@ -178,7 +176,7 @@ func (m *Monitor) Report() model.Report {
 func (m *Monitor) Findings() []model.Finding {
 	m.refresh()
 	findings := append([]model.Finding{}, m.steward.decision.Load().Findings...)
-	for _, s := range *cmp.Or(m.strangers.Load(), new(map[string]stranger)) {
+	for _, s := range m.seeStrangers() {
 		findings = append(findings, s.findings...)
 	}
 	for _, c := range m.clusters {

@@ -45,6 +45,9 @@ func (c *cluster) onDuty(ctx context.Context) bool {
 	if c.storeFault = c.seat.fault(c.storeFault); anew {
 		c.begin(ctx)
 	}
+	if rivalry := c.rivalry(); rivalry != "" {
+		c.storeFault = &model.Fault{Kind: model.Unshared, Text: rivalry}
+	}
 	return onDuty
 }
 

@@ -64,6 +64,12 @@ func (m *Monitor) Wellbeing() model.Wellbeing {
 			w.LookedAt = last
 		}
 	}
+	anyStranger := len(m.seeStrangers()) > 0
+	for _, c := range m.clusters {
+		if anyStranger && w.Rivalry == "" && c.seat.duty() == model.Owner {
+			w.Rivalry = c.rivalry()
+		}
+	}
 	w.Reload, w.Unwritable = cmp.Or(m.steward.reload.Load(), &model.Fault{}).Text, cmp.Or(m.unloaded.Load(), &model.Fault{}).Text
 	return w
 }
@@ -102,37 +108,4 @@ func (m *Monitor) refresh() {
 			s.refresh()
 		}
 	}
-}
-
-// stranger is a loop that this daemon's config lacks.
-type stranger struct {
-	version  string
-	findings []model.Finding
-	dropped  bool
-}
-
-// tendStrangers keeps their findings open while any daemon runs them, and drops those that have left every config.
-func (m *Monitor) tendStrangers() {
-	if m.team == nil {
-		return
-	}
-	before, strangers := *cmp.Or(m.strangers.Load(), new(map[string]stranger)), map[string]stranger{}
-	for _, key := range m.team.Keys() {
-		if m.seats[key] != nil {
-			continue
-		}
-		var v view
-		s := before[key]
-		if !s.dropped && m.steward.seat.duty() == model.Owner && m.team.Adopt(key) {
-			if err := m.drop(m.team, key); err != nil {
-				m.log.Error("not dropped", "error", err)
-			}
-			s.version, s.findings, s.dropped = m.team.View(key, s.version, &v), nil, true
-		}
-		if version := m.team.View(key, s.version, &v); version != s.version {
-			s = stranger{version: version, findings: v.Findings}
-		}
-		strangers[key] = s
-	}
-	m.strangers.Store(&strangers)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -11,6 +12,8 @@ import (
 	"cdcwatch/configs"
 	"cdcwatch/monitor/model"
 )
+
+const receiverItem = "receiver/"
 
 // Monitor is the loops of one reading of the config.
 type Monitor interface {
@@ -27,6 +30,7 @@ type Shift struct {
 	config  *configs.Config
 	monitor Monitor
 	keys    []string
+	outline []string
 	outbox  atomic.Pointer[alert.Outbox]
 
 	// mu guards the rest, which belongs to the outbox.
@@ -43,6 +47,11 @@ type Shift struct {
 // NewShift has the group see that monitor from now on.
 func (t *Team) NewShift(config *configs.Config, monitor Monitor) *Shift {
 	s := &Shift{team: t, config: config, monitor: monitor, keys: append(slices.Collect(maps.Keys(monitor.Bids())), outboxKey)}
+	s.outline = append(slices.DeleteFunc(slices.Clone(s.keys), func(key string) bool { return !strings.Contains(key, "/") }), "mode/"+string(config.Mode))
+	for _, receiver := range config.Receivers {
+		s.outline = append(s.outline, receiverItem+receiver.Name)
+	}
+	slices.Sort(s.outline)
 	t.locked(func() { t.shift = s })
 	return s
 }

@@ -173,8 +173,8 @@ func (t *Team) Adopt(key string) bool {
 	var members []ha.Member
 	t.locked(func() { members = t.members })
 	wanted := slices.ContainsFunc(members, func(m ha.Member) bool {
-		var offered []string
-		return m.Offer == nil || json.Unmarshal(m.Offer.Value, &offered) != nil || slices.Contains(offered, key)
+		offered, known := m.Offers()
+		return !known || slices.Contains(offered, key)
 	})
 	return len(members) > 0 && !wanted && t.group.Claim(key) == nil
 }
@@ -235,12 +235,13 @@ func (t *Team) Report() model.TeamReport {
 	if len(t.members) == 0 {
 		report.Daemons = append(report.Daemons, model.DaemonReport{Name: t.settings.Name, Self: true, Owns: []string{}})
 	}
-	keys := slices.Sorted(maps.Keys(t.seats))
 	for _, m := range t.members {
-		d := model.DaemonReport{Name: m.Beat.From.Daemon, Self: m.Beat.From.Daemon == t.settings.Name, Down: m.Down, Owns: []string{}, ClockBehindSeconds: m.Behind.Seconds()}
-		_ = json.Unmarshal(m.Beat.Value, &d.Wellbeing) // it then says nothing of itself
-		for _, key := range keys {
-			if t.seats[key].owner == d.Name {
+		d := model.DaemonReport{Name: m.Beat.From.Daemon, Self: m.Beat.From.Daemon == t.settings.Name, Down: m.Down, Twin: m.Twin, ClockBehindSeconds: m.Behind.Seconds()}
+		// A loop that was claimed only to be dropped is in no offer.
+		offered, _ := m.Offers()
+		d.Wellbeing, d.Owns = wellbeingOf(m), []string{}
+		for _, key := range slices.Sorted(slices.Values(offered)) {
+			if s := t.seats[key]; s != nil && s.owner == d.Name {
 				d.Owns = append(d.Owns, key)
 			}
 		}

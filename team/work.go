@@ -94,13 +94,33 @@ func (w *work) Bids() (bids []ha.Bid) {
 		bids = append(bids, ha.Bid{Subject: key, Busy: busy})
 	}
 	slices.SortFunc(bids, func(a, b ha.Bid) int { return strings.Compare(a.Subject, b.Subject) })
+	var members []ha.Member
+	(*Team)(w).locked(func() { members = w.members })
+	// While a receiver is being added, a daemon that has it must speak.
+	own := receiversIn(shift.outline)
+	if slices.ContainsFunc(members, func(m ha.Member) bool {
+		theirs := receiversIn(wellbeingOf(m).Config)
+		return !m.Down && m.Beat.From.Daemon != w.settings.Name && len(theirs) > len(own) && !slices.ContainsFunc(own, func(r string) bool { return !slices.Contains(theirs, r) })
+	}) {
+		return bids
+	}
 	return append(bids, ha.Bid{Subject: outboxKey})
+}
+
+func wellbeingOf(m ha.Member) (w model.Wellbeing) {
+	_ = json.Unmarshal(m.Beat.Value, &w) // it then says nothing of itself
+	return w
+}
+
+func receiversIn(outline []string) []string {
+	return slices.DeleteFunc(slices.Clone(outline), func(item string) bool { return !strings.HasPrefix(item, receiverItem) })
 }
 
 func (w *work) Status() json.RawMessage {
 	t := (*Team)(w)
 	shift := t.current()
 	wellbeing := shift.monitor.Wellbeing()
+	wellbeing.Config = shift.outline
 	if outbox := shift.outbox.Load(); outbox != nil {
 		wellbeing.Receivers = outbox.Receivers()
 	}

@@ -13,7 +13,7 @@ import (
 func (a *app) ackCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "ack SUBJECT",
-		Short: "Close the findings about past loss of a connector, a topic, a broker or a Redis name",
+		Short: "Close the findings about past loss of a connector, a topic, a broker or a Redis name, or forget a daemon that is gone",
 		Args:  oneArgument("connector, topic, broker or Redis name"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.control(cmd.Context(), func(daemon *web.Client) error {

@@ -2,6 +2,7 @@ package ha
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 const (
 	// downAfter is how many of this daemon's beats another may miss. Counting beats needs no clock, and survives a freeze.
 	downAfter = 15
+	twinFor   = 4
 	// skewSamples is how many beats the difference of two clocks is taken from.
 	skewSamples = 10
 )
@@ -33,6 +35,9 @@ type peer struct {
 	// heard is the number of this daemon's beats at the peer's last.
 	heard  int
 	delays []time.Duration
+	// former is the run that beat before the last one. twinUntil counts like heard, and is set when that run beats again.
+	former    string
+	twinUntil int
 }
 
 func newBoard(me Author) *Board {
@@ -60,6 +65,12 @@ func (b *Board) apply(r *Record) (counts bool) {
 			b.beats++
 		}
 		p := b.peer(r.From.Daemon)
+		if p.beat != nil && p.beat.From != r.From {
+			if r.From.Run == p.former && b.beats > 0 {
+				p.twinUntil = b.beats + twinFor
+			}
+			p.former = p.beat.From.Run
+		}
 		p.beat, p.heard = r, b.beats
 	case offer:
 		b.peer(r.From.Daemon).offer = r
@@ -135,15 +146,23 @@ func (b *Board) Last() string { return b.last }
 type Member struct {
 	Beat, Offer *Record
 	Down        bool
+	// Twin is set while two runs beat under its name.
+	Twin bool
 	// Behind is how far its clock is behind this one's, or 0 until that is known.
 	Behind time.Duration
+}
+
+// Offers lists the subjects that it can take. known is false until it has said so.
+func (m Member) Offers() (subjects []string, known bool) {
+	known = m.Offer != nil && json.Unmarshal(m.Offer.Value, &subjects) == nil
+	return subjects, known
 }
 
 // Members lists them by name.
 func (b *Board) Members() (members []Member) {
 	for _, name := range slices.Sorted(maps.Keys(b.peers)) {
 		if p := b.peers[name]; p.beat != nil {
-			m := Member{Beat: p.beat, Offer: p.offer, Down: b.beats-p.heard > downAfter}
+			m := Member{Beat: p.beat, Offer: p.offer, Down: b.beats-p.heard > downAfter, Twin: b.beats < p.twinUntil}
 			if len(p.delays) == skewSamples {
 				m.Behind = slices.Min(p.delays)
 			}

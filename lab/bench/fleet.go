@@ -58,7 +58,7 @@ func (b *bench) withFleet(ctx context.Context, connectors int, measure func(flee
 // awaitWell asks seldom, because the document of a large fleet takes megabytes.
 func (f fleet) awaitWell(ctx context.Context) error {
 	return lab.Until(ctx, "cdcwatch to see the whole fleet", func() (bool, error) {
-		err := cmp.Or(sleep(ctx, time.Second), f.amiss(ctx))
+		err := cmp.Or(sleep(ctx, time.Second+time.Duration(len(f.Clusters))*30*time.Millisecond), f.amiss(ctx))
 		return err == nil || f.Err() != nil, err
 	})
 }

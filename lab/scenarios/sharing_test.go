@@ -185,6 +185,47 @@ func TestATopicOfSomeoneElseIsNotWritten(t *testing.T) {
 	}
 }
 
+func TestAClusterUnderTwoNamesIsMovedByNeitherDaemon(t *testing.T) {
+	s := newStage(t, lab.ClusterOptions{})
+	connector := s.onMaster()
+	p := s.startPair(lab.WatchOptions{})
+	p.owner()
+	s.settled(connector, s.a)
+	rename := func() {
+		s.rewriteConfig("{name: "+s.Name+",", "{name: renamed,")
+		s.command(0, "run --reload")
+	}
+	rename()
+	s.finding(model.HAMismatch, s.watch.Name, "neither moves nor fences")
+	s.switchTo(s.b)
+	for _, s.watch = range []*lab.Watch{s.watch, p.other(s.watch)} {
+		s.finding(model.Drift, connector.Name, "")
+		s.command(1, "move "+connector.Name, "watches the connectors of")
+		s.untouched()
+	}
+	rename()
+	s.healed(connector, s.b)
+	s.post("resolved", model.HAMismatch, p.other(s.watch).Name)
+	if stops := slices.DeleteFunc(append(writesOf(p.daemons[0]), writesOf(p.daemons[1])...), func(r lab.Request) bool { return !strings.HasSuffix(r.Path, "/stop") }); len(stops) != 1 {
+		t.Errorf("it was stopped %d times", len(stops))
+	}
+}
+
+func TestANewReceiverIsServedAndATwinIsNoticed(t *testing.T) {
+	s := newStage(t, lab.ClusterOptions{})
+	p := s.startPair(lab.WatchOptions{})
+	p.ownerOf("outbox")
+	s.rewriteConfig("receivers:\n", fmt.Sprintf("receivers:\n  - {name: added, type: webhook, url: %q}\n", s.watch.Webhook.URL))
+	s.command(0, "run --reload")
+	added := s.watch
+	s.until("the daemon with the receiver to speak", func() (bool, error) { return p.ownerOf("outbox") == added, nil })
+
+	s.check(s.watch.Stop())
+	s.rewriteConfig(s.watch.Name, added.Name)
+	p.revive(s.watch)
+	s.post("firing", model.HAMismatch, added.Name)
+}
+
 func TestClustersAreSharedAndLeaveOneConfigAtATime(t *testing.T) {
 	s := newStage(t, lab.ClusterOptions{})
 	p := s.newPair(lab.WatchOptions{})

@@ -23,6 +23,7 @@ const (
 	ReceiverFailing     Code = "receiver_failing"
 	ReloadFailed        Code = "reload_failed"
 	HAUnavailable       Code = "ha_unavailable"
+	HAMismatch          Code = "ha_mismatch"
 	DaemonDown          Code = "daemon_down"
 	ClockSkew           Code = "clock_skew"
 	Held                Code = "held"
@@ -155,7 +156,10 @@ func Catalogue() []Entry {
 			"Free space in state_dir, or fix its permissions."},
 		{HAUnavailable, Critical, false,
 			"A daemon cannot use its group's topic in Kafka. It watches everything and alerts, but makes no move and takes no command.",
-			"Bring the brokers under ha back, or mend what the finding names. To act without them, stop all daemons but one, and restart that without ha."},
+			"Mend what the finding names, which is mostly the brokers under ha. To act without them, stop all daemons but one, and restart that without ha."},
+		{HAMismatch, Warning, false,
+			"Two daemons have the same name, or have differed for 5 minutes in mode, clusters or receivers. It is critical while they know one cluster by two names: neither then acts on it.",
+			"Give all daemons the same config, each with an ha.name of its own, and reload them."},
 		{DaemonDown, Warning, false,
 			"One of several daemons has gone silent without a shutdown. The others have taken its work over.",
 			"Start it again. If it is gone for good, run cdcwatch ack with its name."},

@@ -43,6 +43,10 @@ type Wellbeing struct {
 	Reload     string           `json:"reload_failed,omitempty"`
 	Unwritable string           `json:"state_unwritable,omitempty"`
 	Receivers  []ReceiverReport `json:"receivers,omitempty"`
+	// Config outlines what all daemons should agree on, such as mode/heal and receiver/ops.
+	Config []string `json:"config,omitempty"`
+	// Rivalry is set while another daemon has its connectors under another cluster's name.
+	Rivalry string `json:"rivalry,omitempty"`
 }
 
 // DaemonReport describes one of several daemons.
@@ -50,6 +54,8 @@ type DaemonReport struct {
 	Name string `json:"name"`
 	Self bool   `json:"self,omitempty"`
 	Down bool   `json:"down,omitempty"`
+	// Twin is set while two daemons go by this name.
+	Twin bool `json:"twin,omitempty"`
 	// Owns lists its loops, such as cluster/orders.
 	Owns []string `json:"owns"`
 	// ClockBehindSeconds compares its clock with that of the daemon that reports.

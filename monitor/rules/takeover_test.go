@@ -110,6 +110,22 @@ func TestAPersonsStopAfterATakeover(t *testing.T) {
 	})
 }
 
+func TestDaemonsThatDisagree(t *testing.T) {
+	var self rules.Self
+	now, daemons := time.Unix(1e9, 0), []model.DaemonReport{{Name: "ops-1"}, {Name: "ops-2"}}
+	after := func(span time.Duration) (notices []model.Notice) {
+		for end := now.Add(span); now.Before(end); now = now.Add(time.Second) {
+			notices = append(notices, self.Decide(rules.Daemon{Team: &model.TeamReport{Daemons: daemons}}, now).Notices...)
+		}
+		return notices
+	}
+	daemons[0].Config, daemons[1].Config = []string{"mode/heal"}, []string{"mode/heal", "receiver/ops"}
+	wantNotices(t, after(4*time.Minute))
+	wantNotices(t, after(2*time.Minute), "firing ha_mismatch ops-1")
+	daemons[1].Twin, daemons[0].Config = true, daemons[1].Config
+	wantNotices(t, after(time.Minute), "resolved ha_mismatch ops-1", "firing ha_mismatch ops-2")
+}
+
 func TestWhatIsSaidOfTheDaemons(t *testing.T) {
 	var self rules.Self
 	now := time.Unix(1e9, 0)

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 
 const (
 	maxSkewSeconds = 2
+	// rollOut is how long configs may differ.
+	rollOut = 5 * time.Minute
 	// strayActs is how long after a takeover a stop is taken for the old owner's, and strayTold how long it is at least reported.
 	strayActs = 10 * time.Minute
 	strayTold = 24 * time.Hour
@@ -30,6 +33,9 @@ func teamFindings(team model.TeamReport) (findings []model.Finding) {
 				Then("Start it again. If it is gone for good, run: "+model.CommandFor(model.CommandAck, d.Name)))
 			continue
 		}
+		if finding, found := mismatch(d, team.Daemons); found {
+			findings = append(findings, finding)
+		}
 		if d.Reload != "" {
 			findings = append(findings, reloadFailed(d.Name, d.Reload))
 		}
@@ -41,6 +47,22 @@ func teamFindings(team model.TeamReport) (findings []model.Finding) {
 		}
 	}
 	return findings
+}
+
+func mismatch(d model.DaemonReport, all []model.DaemonReport) (model.Finding, bool) {
+	switch {
+	case d.Rivalry != "":
+		return model.HAMismatch.About(d.Name, "it neither moves nor fences while %s", d.Rivalry).As(model.Critical).After(waitPatience), true
+	case d.Twin:
+		return model.HAMismatch.About(d.Name, "two daemons have this name, so the loss of one would go unnoticed").Then("Give each an ha.name of its own.").After(waitPatience), true
+	}
+	for _, other := range all {
+		lacks := slices.DeleteFunc(slices.Clone(other.Config), func(item string) bool { return slices.Contains(d.Config, item) })
+		if !other.Down && len(d.Config) > 0 && len(lacks) > 0 {
+			return model.HAMismatch.About(d.Name, "its config lacks what that of %s has: %.300s", other.Name, strings.Join(lacks, ", ")).After(rollOut), true
+		}
+	}
+	return model.Finding{}, false
 }
 
 // stray is a request that another daemon stored, and was not seen to get an answer to. Connect takes no

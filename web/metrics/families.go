@@ -147,6 +147,6 @@ func (s scrape) daemons(team *model.TeamReport) {
 	}
 	up := s.gauge("daemon_up", "Whether this daemon hears from that one through their group.", "daemon")
 	for _, d := range team.Daemons {
-		up(flag(!d.Down && team.Problem == ""), d.Name)
+		up(flag(d.Self || !d.Down && team.Problem == ""), d.Name)
 	}
 }

@@ -139,11 +139,11 @@ func Workers(subject string, workers []Worker) (checks []model.Check) {
 }
 
 // Broker checks that a broker answers.
-func Broker(subject, address string, pulse model.Fact[model.Roster]) model.Check {
+func Broker(subject, section, address string, pulse model.Fact[model.Roster]) model.Check {
 	if pulse.Fault == nil {
 		return model.Fine.About(subject, "the broker %s answers", address)
 	}
-	const listener = "Set kafka.brokers to a listener that this host can reach, with kafka.tls and kafka.sasl as that listener requires."
-	return model.Amiss.About(subject, "the broker %s does not answer: %s", address, pulse.Fault).Then(cureFor(pulse.Fault, certificates("kafka.tls"),
-		cure{[]string{"SASL", "sasl"}, "Check kafka.sasl, kafka.user and the password."}, cure{[]string{""}, listener}))
+	listener := fmt.Sprintf("Set %[1]s.brokers to a listener that this host can reach, with %[1]s.tls and %[1]s.sasl as that listener requires.", section)
+	return model.Amiss.About(subject, "the broker %s does not answer: %s", address, pulse.Fault).Then(cureFor(pulse.Fault, certificates(section+".tls"),
+		cure{[]string{"SASL", "sasl"}, fmt.Sprintf("Check %[1]s.sasl, %[1]s.user and the password.", section)}, cure{[]string{""}, listener}))
 }
