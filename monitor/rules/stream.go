@@ -140,6 +140,9 @@ func (c *connector) classify() model.Stream {
 		return model.StreamDetached
 	case c.outage() != "":
 		return model.StreamUnknown
+	// It may be reading a host that only its name would lead to.
+	case last == nil && c.facts.Names[c.Dials].Fault != nil && !c.facts.Names[c.Dials].Fault.Alive():
+		return model.StreamUnknown
 	// An offset shows a snapshot only after a flush, so none at all may be one too.
 	case (offset.InSnapshot || !c.Streamed && c.Offset.Known() && !offset.Exists()) && c.hasSession(func(*topology.Host, model.Session) bool { return true }):
 		return model.StreamSnapshot

@@ -198,3 +198,16 @@ func TestStartThatNeverEndsIsDetached(t *testing.T) {
 	w.wantOnlyAlarms(model.SlowStart)
 	w.awaitFinding(2*time.Minute, model.Detached)
 }
+
+func TestConnectorBehindASilentNameIsNotCalledDetached(t *testing.T) {
+	w := newWorld(t, model.Heal)
+	w.addConnector("cdc", replicaName)
+	w.silentName, w.policy.Hosts = replicaName, nil
+	w.warmUp()
+	w.run(2 * time.Minute)
+	w.wantTold(0, model.Detached)
+	w.awaitFinding(time.Second, model.CannotObserve, replicaName)
+	w.silentName = ""
+	w.awaitResolved(5*time.Second, model.CannotObserve)
+	w.wantWrites()
+}

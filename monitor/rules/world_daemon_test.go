@@ -192,7 +192,10 @@ func (d *daemon) follow(name string, facts model.Facts, at time.Time) {
 		return
 	}
 	hosts, resolution := d.w.resolve(name), model.Resolution{TTL: nameTTL}
-	if len(hosts) == 0 {
+	if name == d.w.silentName {
+		facts.Names[name] = answer(resolution, at, timeout())
+		return
+	} else if len(hosts) == 0 {
 		facts.Names[name] = answer(resolution, at, &model.Fault{Kind: model.Rejected, Text: "no such name"})
 		return
 	}

@@ -32,6 +32,8 @@ type world struct {
 	master *host
 	busy   bool
 	names  map[string][]*host
+	// silentName is one about which the name server does not answer cdcwatch.
+	silentName string
 	// floating makes the master name resolve to a virtual IP, which moves in its place.
 	floating bool
 	mariaDB  bool
