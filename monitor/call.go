@@ -69,7 +69,6 @@ func (c call) readStatus(ctx context.Context) func(*connectorState) {
 }
 
 func (c call) readOffset(ctx context.Context) model.Fact[model.Offset] {
-	defer c.connect.offsetReaders.take()()
 	return timed(func() (model.Offset, error) {
 		offsets, err := c.connect.client.Offsets(ctx, c.name)
 		if err != nil {
@@ -91,7 +90,6 @@ func (c call) readHistory(ctx context.Context, name string) (state model.Fact[mo
 	}
 	connector := c.Connector
 	connector.HistoryTopic = name
-	defer c.connect.topicReaders.take()()
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	history = timed(func() (fold model.History, err error) {

@@ -27,6 +27,7 @@ type cluster struct {
 	monitor  *Monitor
 	hosts    *hosts
 	lap      *lap
+	phase    time.Duration
 	seat     *seat
 	memory   rules.Memory
 	readers  []configs.Reader
@@ -77,11 +78,15 @@ func (c *cluster) run(ctx context.Context) {
 		if c.monitor.draining.Load() && !d.Moving {
 			break
 		}
-		c.pause(ctx, d)
+		leave := func() {}
+		if urgent := c.pause(ctx, d); !urgent && !d.Moving && len(c.pending) == 0 {
+			leave = c.lineUp(ctx)
+		}
 		if !c.standBy(ctx) {
 			break
 		}
 		c.step(ctx, glance)
+		leave()
 	}
 	last := *c.decision.Load()
 	last.Notices, last.Actions = nil, nil
@@ -90,16 +95,17 @@ func (c *cluster) run(ctx context.Context) {
 
 func (c *cluster) looked() bool { return !c.decision.Load().Cluster.LookedAt.IsZero() }
 
-// pause lasts from a decision until the next look.
-func (c *cluster) pause(ctx context.Context, d *rules.Decision) {
+// pause lasts from a decision until the next look, and reports whether that one cannot wait for others.
+func (c *cluster) pause(ctx context.Context, d *rules.Decision) (urgent bool) {
 	switch interval := c.monitor.config.Interval; {
 	case d.Hurry:
 		c.wait(ctx, time.After(hurried), true)
 	case d.Rest > interval && c.hosts.whole:
-		c.rest(ctx, d.Rest)
+		return c.rest(ctx, d.Rest)
 	default:
 		c.wait(ctx, time.After(interval), false)
 	}
+	return d.Hurry
 }
 
 func (c *cluster) close() {
@@ -142,7 +148,7 @@ func (c *cluster) step(ctx context.Context, patience time.Duration) {
 	live, unlisted := c.gatherConnectors()
 	connectors := make([]model.ConnectorFacts, len(live))
 	for i, known := range live {
-		connectors[i] = *known // other goroutines read a decision's facts
+		connectors[i] = *known // the rules change them
 	}
 	facts := c.hosts.look(ctx, &c.memory.Topology, connectors, patience)
 	if ctx.Err() != nil && c.looked() {
@@ -219,7 +225,9 @@ func (c *cluster) settle(ctx context.Context) {
 	c.lookBegan = time.Now()
 	for round := range settleRounds {
 		c.memory.Ledger = ledger.Ledger{} // only the last verdict counts
-		if c.step(ctx, silence); c.inFlight == 0 || round == settleRounds-1 {
+		leave := c.monitor.queue.enter()
+		c.step(ctx, silence)
+		if leave(); c.inFlight == 0 || round == settleRounds-1 {
 			return
 		}
 		for c.inFlight > 0 {

@@ -78,11 +78,18 @@ func (c *cluster) execute(ctx context.Context, request model.Request) {
 			return c.monitor.runProgram(ctx, request.Hook, reader)
 		}
 	}
+	var readers slots
+	if s.entry != nil {
+		readers = s.entry.connect.readers[request.Kind]
+	}
 	if request.Kind.Acts() {
 		acts = 1
 	}
 	c.monitor.writing.Add(acts)
 	c.beside(ctx, func() func() {
+		if readers != nil {
+			defer readers.take()() // before the stack grows, since thousands may wait
+		}
 		record := run(ctx, request)
 		return func() {
 			record(s)

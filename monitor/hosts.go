@@ -99,7 +99,8 @@ func (h *hosts) look(ctx context.Context, memory *topology.Memory, connectors []
 	h.dialled = slices.Compact(dialled)
 	rested := h.wake()
 	question := mysql.Question{Users: slices.Compact(users), Routine: h.routine}
-	h.routine = false
+	outdated := rested+h.queued > slowPulse
+	h.routine, h.queued = false, 0
 
 	asked, wanted := round{map[string]bool{}, map[string]bool{}}, round{}
 	for range discoveries {
@@ -120,8 +121,8 @@ func (h *hosts) look(ctx context.Context, memory *topology.Memory, connectors []
 		if !fresh {
 			break
 		}
-		// After a long rest the readings before these are too old to stand in for them.
-		if rested > slowPulse {
+		// After a long pause the readings before these are too old to stand in for them.
+		if outdated {
 			await(readings, silence)
 		} else {
 			await(readings, patience)

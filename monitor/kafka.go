@@ -102,7 +102,7 @@ func (w *kafkaWatch) fleet() topics.Fleet {
 func repeat(ctx context.Context, step func(context.Context) time.Duration) {
 	for ctx.Err() == nil {
 		select {
-		case <-time.After(onBeat(step(ctx), commonBeat)):
+		case <-time.After(onBeat(step(ctx), commonBeat, 0)):
 		case <-ctx.Done():
 		}
 	}

@@ -21,7 +21,7 @@ const (
 	listEvery     = time.Second
 	versionsEvery = time.Minute
 	// readers bounds the reads of offsets, and those of topics, that one Connect cluster gets at once.
-	readers = 8
+	readers = 16
 )
 
 // slots bounds how many things happen at once.
@@ -45,8 +45,8 @@ type connectCluster struct {
 	turns    turns
 
 	// histories holds the connections over which schema histories are read.
-	histories                   *broker.Pool
-	offsetReaders, topicReaders slots
+	histories *broker.Pool
+	readers   map[model.RequestKind]slots
 	// edited asks for a listing at once.
 	edited chan struct{}
 
@@ -82,7 +82,8 @@ func newConnectCluster(m *Monitor, settings configs.Connect) (*connectCluster, e
 	if err != nil {
 		return nil, fmt.Errorf("connect %s: kafka: %w", settings.Name, err)
 	}
-	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, histories: broker.NewPool(access), offsetReaders: make(slots, readers), topicReaders: make(slots, readers), edited: make(chan struct{}, 1)}
+	c := &connectCluster{monitor: m, settings: settings, client: connect.New(options), kafka: access, histories: broker.NewPool(access), edited: make(chan struct{}, 1)}
+	c.readers = map[model.RequestKind]slots{model.ReadOffset: make(slots, readers), model.ReadHistory: make(slots, readers)}
 	c.turns.free, c.turns.taken = *settings.MaxMoves, map[*cluster]int{}
 	// A listing waits for each worker in turn.
 	c.watch, c.lap = newKafkaWatch(c), m.newLap(settings.Name, time.Duration(1+len(settings.URLs))*time.Minute)

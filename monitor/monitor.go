@@ -29,6 +29,7 @@ type Monitor struct {
 	laps     []*lap
 	seats    map[string]*seat
 	tallies  tallies
+	queue    queue
 
 	// journal is nil for single looks, which store nothing and tell nobody.
 	journal Journal
@@ -47,10 +48,11 @@ type Monitor struct {
 
 // New opens no connection yet. The config's secrets must be loaded.
 func New(config *configs.Config, log *slog.Logger) (*Monitor, error) {
-	m := &Monitor{config: config, log: log, resolver: dns.New(config.DNS.Servers), seats: map[string]*seat{}, tallies: tallies{counts: map[model.Tally]uint64{}}}
+	m := &Monitor{config: config, log: log, resolver: dns.New(config.DNS.Servers), seats: map[string]*seat{}, queue: make(queue, looksAtOnce), tallies: tallies{counts: map[model.Tally]uint64{}}}
 	m.steward = newSteward(m)
-	for _, settings := range config.Clusters {
+	for i, settings := range config.Clusters {
 		m.clusters = append(m.clusters, newCluster(m, settings))
+		m.clusters[i].phase = phaseOf(i, len(config.Clusters), config.Interval)
 	}
 	for _, settings := range config.Redis {
 		m.redis = append(m.redis, newRedisWatch(m, settings))
@@ -80,6 +82,7 @@ func each[T any](items []T, do func(T)) {
 func (m *Monitor) survey(ctx context.Context) {
 	each(m.clusters, func(c *cluster) {
 		if onDuty, _ := c.seat.take(); onDuty {
+			defer m.queue.enter()()
 			c.begin(ctx)
 		}
 	})
@@ -94,6 +97,7 @@ func (m *Monitor) Run(stop context.Context, ready func()) {
 	each(m.connects, func(c *connectCluster) { c.watch.meet(ctx, glance) })
 	each(m.clusters, func(c *cluster) {
 		if c.onDuty(ctx) {
+			defer m.queue.enter()()
 			c.step(ctx, glance)
 		}
 	})

@@ -12,22 +12,30 @@ const (
 	slowPulse = time.Second
 	// commonBeat is that of the loops which have no interval.
 	commonBeat = 250 * time.Millisecond
+	// sameBeat is how many clusters take their pulses at once. Hundreds would overflow a name server's socket.
+	sameBeat = 50
 )
 
 // onBeat shortens a pause so that it ends on a beat of the clock, if it spans one. To wake the
 // process costs more than most questions do, so all loops wake together.
-func onBeat(pause, beat time.Duration) time.Duration {
-	now := time.Now()
+func onBeat(pause, beat, phase time.Duration) time.Duration {
+	now := time.Now().Add(-phase)
 	if shortened := now.Add(pause).Truncate(beat).Sub(now); shortened > 0 {
 		return shortened
 	}
 	return pause
 }
 
+// phaseOf spreads the beats of a large fleet's clusters over the interval.
+func phaseOf(index, clusters int, interval time.Duration) time.Duration {
+	beats := (clusters + sameBeat - 1) / sameBeat
+	return interval * time.Duration(index%beats) / time.Duration(beats)
+}
+
 // rest takes pulses instead of looks, until one shows a change, news comes in, or the next look is due.
-func (c *cluster) rest(ctx context.Context, span time.Duration) {
+func (c *cluster) rest(ctx context.Context, span time.Duration) (urgent bool) {
 	interval, due, listings := c.monitor.config.Interval, c.hosts.looked.Add(span), c.listings()
-	beats := time.NewTimer(onBeat(interval, interval))
+	beats := time.NewTimer(onBeat(interval, interval, c.phase))
 	defer beats.Stop()
 	for news := false; ; {
 		select {
@@ -40,19 +48,19 @@ func (c *cluster) rest(ctx context.Context, span time.Duration) {
 			}
 			c.hosts.routine = time.Until(due) < interval*3/4 || news && c.stirred()
 			if news = false; c.hosts.routine || c.monitor.draining.Load() || !c.hosts.feel(ctx, interval) {
-				return
+				return false
 			}
 			c.lap.done()
-			beats.Reset(onBeat(interval, interval))
+			beats.Reset(onBeat(interval, interval, c.phase))
 		case <-c.hosts.changed:
-			return
+			return true
 		case command := <-c.commands:
 			c.pending = append(c.pending, command)
-			return
+			return true
 		case <-c.seat.changed():
-			return
+			return true
 		case <-ctx.Done():
-			return
+			return true
 		}
 	}
 }
@@ -131,6 +139,8 @@ type pulses struct {
 	// looked is when the last look began. whole is set if all that had answered before answered it in time.
 	looked time.Time
 	whole  bool
+	// queued is how long the next look has waited for its place.
+	queued time.Duration
 	// routine is set when a rest has ended with no sign of a change on the hosts.
 	routine bool
 	// dialled holds the names that connectors dial.

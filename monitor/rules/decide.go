@@ -69,6 +69,7 @@ type Decision struct {
 	// Rest is how long pulses may take the place of looks.
 	Rest time.Duration
 
+	// look is kept only of a single look, for forecasts and the checkup. It is most of a decision's size.
 	look *look
 }
 
@@ -139,7 +140,9 @@ func Decide(memory *Memory, facts model.Facts, policy model.ClusterPolicy, now t
 	l.warnCluster()
 	l.Cluster = view.Report()
 	l.tell()
-	l.Rest, l.look = l.rest(), l
+	if l.Rest = l.rest(); policy.OneLook {
+		l.look = l
+	}
 	return l.Decision
 }
 

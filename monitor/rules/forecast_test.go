@@ -61,6 +61,7 @@ func TestUnsafeFailoverIsForetold(t *testing.T) {
 func TestForecastJudgesEachSuccessor(t *testing.T) {
 	w, _ := watched(t, model.Observe, masterName)
 	w.c.adjust = func(s *model.Server) { s.Binlog.Format = "MIXED" }
+	w.policy.OneLook = true
 	w.run(rules.LongRest)
 	decision := w.daemon.decision
 	for h, want := range map[*host]bool{w.b: false, w.c: true} {

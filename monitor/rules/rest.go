@@ -20,8 +20,9 @@ const (
 
 // rest says how long the next look can wait, unless a pulse or Stirs shows a change first.
 func (l *look) rest() time.Duration {
-	if gist := l.gist(); l.Store || len(l.facts.Commands) > 0 || !gist.equal(l.memory.gist) {
-		l.memory.gist, l.memory.stirred = gist, l.view.Now
+	before := l.memory.gist
+	if l.memory.gist = l.gist(); l.Store || len(l.facts.Commands) > 0 || !l.memory.gist.follows(before) {
+		l.memory.stirred = l.view.Now
 	} else if l.view.Lasted(l.memory.stirred, linger) {
 		l.memory.stirred, l.Store = time.Time{}, true // what the change has taught is stored before saves become rare
 	}
@@ -70,7 +71,7 @@ func (l *look) within(since time.Time, patience time.Duration) bool {
 func (c *connector) astir() bool {
 	lately := func(since time.Time) bool { return c.within(since, flushPatience) }
 	return c.Move != nil || c.Order != nil || c.queued || c.Writing || c.Hooks.Before != nil || len(c.scans) > 0 ||
-		c.stream == model.StreamStarting || lately(c.Lost) || lately(c.needSince) || lately(c.suspectSince) || lately(c.doubtedSince) ||
+		c.stream == model.StreamStarting || lately(c.Lost) || lately(c.needSince) || lately(c.suspectSince) || lately(c.doubtedSince) && !c.History.At.IsZero() ||
 		c.Taint != nil && lately(c.Taint.Since)
 }
 
@@ -82,7 +83,10 @@ func (m *Memory) Stirs(connectors []*model.ConnectorFacts, catalogs map[model.Ho
 			return true
 		}
 	}
-	return !newsOf(connectors, catalogs, holds).equal(m.gist.news)
+	was := m.gist.news
+	return !slices.EqualFunc(connectors, was.connectors, func(c *model.ConnectorFacts, g connectorGist) bool { return gistOfConnector(c).follows(g) }) ||
+		!maps.EqualFunc(catalogs, was.catalogs, func(c model.Fact[model.Catalog], g catalogGist) bool { return gistOfCatalog(c) == g }) ||
+		!slices.Equal(holds, was.holds)
 }
 
 // gist is a look without its times, positions and offsets, which change while all is well.
@@ -121,6 +125,18 @@ type connectorGist struct {
 	history                                 model.TopicState
 	reset                                   time.Time
 	hasStatus, hasOffset, hasHistory, alive bool
+	offsetUnread, historyUnread             bool
+}
+
+// follows takes a first reading that is sound for no change. In a large fleet those trickle in for a minute after a start.
+func (g connectorGist) follows(before connectorGist) bool {
+	if before.offsetUnread && g.hasOffset {
+		before.offsetUnread, before.hasOffset = false, true
+	}
+	if before.historyUnread && g.hasHistory && g.history.Damage() == "" {
+		before.historyUnread, before.hasHistory, before.history = false, true, g.history
+	}
+	return g == before
 }
 
 type catalogGist struct {
@@ -150,28 +166,38 @@ func (l *look) gist() gist {
 	return g
 }
 
-func (g gist) equal(other gist) bool {
-	return g.news.equal(other.news) && maps.EqualFunc(g.names, other.names, slices.Equal) && slices.Equal(g.hosts, other.hosts) && maps.Equal(g.threads, other.threads) &&
+// follows reports that nothing has changed since the other.
+func (g gist) follows(other gist) bool {
+	return g.news.follows(other.news) && maps.EqualFunc(g.names, other.names, slices.Equal) && slices.Equal(g.hosts, other.hosts) && maps.Equal(g.threads, other.threads) &&
 		slices.EqualFunc(g.links, other.links, func(a, b model.Link) bool {
 			return a.Source == b.Source && a.Connected == b.Connected && a.Applying == b.Applying && slices.Equal(a.Filters, b.Filters)
 		})
 }
 
+func gistOfConnector(c *model.ConnectorFacts) connectorGist {
+	return connectorGist{
+		id: c.ID, digest: c.Digest, outage: c.Delivery.Value.Outage, status: c.Status.Value, history: c.HistoryState.Value,
+		reset:     model.Later(c.Delivery.Value.OffsetsReset, c.Delivery.Value.ConfigsReset),
+		hasStatus: c.Status.Known(), hasOffset: c.Offset.Known() && c.Offset.Value.Exists(), hasHistory: c.History.Known(), alive: c.Worker.Fault == nil,
+		offsetUnread: c.Offset.At.IsZero(), historyUnread: c.History.At.IsZero(),
+	}
+}
+
+func gistOfCatalog(c model.Fact[model.Catalog]) catalogGist {
+	return catalogGist{c.Value.Edition, len(c.Value.Altering), c.Known(), c.Value.Deferred}
+}
+
 func newsOf(connectors []*model.ConnectorFacts, catalogs map[model.HostID]model.Fact[model.Catalog], holds model.Holds) news {
 	n := news{make([]connectorGist, len(connectors)), make(map[model.HostID]catalogGist, len(catalogs)), holds}
 	for i, c := range connectors {
-		n.connectors[i] = connectorGist{
-			id: c.ID, digest: c.Digest, outage: c.Delivery.Value.Outage, status: c.Status.Value, history: c.HistoryState.Value,
-			reset:     model.Later(c.Delivery.Value.OffsetsReset, c.Delivery.Value.ConfigsReset),
-			hasStatus: c.Status.Known(), hasOffset: c.Offset.Known() && c.Offset.Value.Exists(), hasHistory: c.History.Known(), alive: c.Worker.Fault == nil,
-		}
+		n.connectors[i] = gistOfConnector(c)
 	}
 	for id, catalog := range catalogs {
-		n.catalogs[id] = catalogGist{catalog.Value.Edition, len(catalog.Value.Altering), catalog.Known(), catalog.Value.Deferred}
+		n.catalogs[id] = gistOfCatalog(catalog)
 	}
 	return n
 }
 
-func (n news) equal(other news) bool {
-	return slices.Equal(n.connectors, other.connectors) && maps.Equal(n.catalogs, other.catalogs) && slices.Equal(n.holds, other.holds)
+func (n news) follows(other news) bool {
+	return slices.EqualFunc(n.connectors, other.connectors, connectorGist.follows) && maps.Equal(n.catalogs, other.catalogs) && slices.Equal(n.holds, other.holds)
 }

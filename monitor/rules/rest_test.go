@@ -98,3 +98,17 @@ func TestLateLookAfterARestLeavesNoGapInANameHistory(t *testing.T) {
 		}
 	}
 }
+
+func TestSlowFirstReadingsDoNotEndARest(t *testing.T) {
+	w := newWorld(t, model.Observe)
+	w.addConnector("cdc", masterName)
+	w.worker.latency = func() time.Duration { return 30 * time.Second }
+	w.warmUp()
+	w.doze()
+	if facts := w.daemon.last.Connectors[0]; facts.History.Known() {
+		w.fatalf("it rests only once the history has been read")
+	}
+	if got := w.looksIn(40 * time.Second); got > 12 || !w.daemon.last.Connectors[0].History.Known() {
+		w.fatalf("%d looks in 40 s, want one every 4 s, and one for the offset", got)
+	}
+}
