@@ -73,6 +73,7 @@ func searchPath(variable, root string, patterns ...string) string {
 	return variable + "=" + strings.Join(dirs, ":")
 }
 
+// libraryPath includes PulseAudio's own folder, which its library names by an absolute path.
 func libraryPath(root string) string {
-	return searchPath("LD_LIBRARY_PATH", root, "usr/lib/*-linux-gnu*", "lib/*-linux-gnu*")
+	return searchPath("LD_LIBRARY_PATH", root, "usr/lib/*-linux-gnu*", "usr/lib/*-linux-gnu*/pulseaudio", "lib/*-linux-gnu*")
 }

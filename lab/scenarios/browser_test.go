@@ -39,6 +39,7 @@ func openBrowser(ctx context.Context, t *testing.T, url string) browser {
 	ctx, endBrowser := chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(endBrowser)
 	ctx, endTab := chromedp.NewContext(ctx)
+	need(t, chromedp.Do(ctx)) // starts it; chromedp panics at a second start after one that failed
 	b, console, ended := browser{t, ctx}, chromedp.Console(ctx), make(chan struct{})
 	t.Cleanup(func() { endTab(); <-ended })
 	go func() {
