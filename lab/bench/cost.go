@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"cdcwatch/lab"
+	"cdcwatch/monitor/model"
 )
 
 const (
@@ -89,12 +91,23 @@ func (b *bench) hostCost(ctx context.Context) (result, error) {
 	if err := s.startWatch(ctx, "observe"); err != nil {
 		return result{}, err
 	}
+	// A new connector's first offset is a change, which cdcwatch follows with frequent looks.
+	err = s.watch.WaitReport(ctx, "the first offset", func(report model.Report) error {
+		if offset := lab.Find(report, s.connector).Offset; offset == "" || offset == (model.Offset{}).String() {
+			return errors.New("it has none")
+		}
+		return nil
+	})
+	if err != nil {
+		return result{}, err
+	}
 	watched, err := b.sample(ctx, window, meters...)
 	if err != nil {
 		return result{}, err
 	}
 	var comparisons []comparison
 	for i, role := range []string{"master", "replica"} {
+		fmt.Printf("host: the %s, watched, %.2f\n", role, watched[i].percent)
 		with, without := watched[i].percent.byMean(), alone[i].percent.byMean()
 		added := with.typical - without.typical
 		comparisons = append(comparisons, comparison{

@@ -119,23 +119,26 @@ func (b *bench) costOfFleet(ctx context.Context, connectors int) (used usage, er
 type delays struct{ down, drift samples }
 
 func (b *bench) fleetDetect(ctx context.Context) (result, error) {
+	// Each delay falls anywhere within a pulse, so a ratio of two medians needs more rounds than the other rows.
+	longer := *b
+	longer.rounds *= 2
 	var alone, among, beside delays
 	err := b.withFleet(ctx, standin.ClusterSize, func(f fleet) (err error) {
-		alone, err = b.faults(ctx, f, f.Clusters)
+		alone, err = longer.faults(ctx, f, f.Clusters)
 		return err
 	})
 	if err != nil {
 		return result{}, err
 	}
 	err = b.withFleet(ctx, fleetSize, func(f fleet) (err error) {
-		if among, err = b.faults(ctx, f, f.Clusters); err != nil {
+		if among, err = longer.faults(ctx, f, f.Clusters); err != nil {
 			return err
 		}
 		frozen := 2 * len(f.Clusters) / 10
 		if err := f.freeze(ctx, f.Clusters[:frozen]); err != nil {
 			return err
 		}
-		beside, err = b.faults(ctx, f, f.Clusters[frozen:])
+		beside, err = longer.faults(ctx, f, f.Clusters[frozen:])
 		return err
 	})
 	if err != nil {

@@ -39,7 +39,12 @@ func (f *Fleet) Amiss(report model.Report) error {
 		})
 	}
 	for _, c := range report.Connectors {
-		if _, blocked := c.Gates.Blocker(); blocked || len(c.Gates) == 0 || c.Offset == "" || c.Attached == nil || *c.Attached != attached[c.Name] {
+		// An offset that arrives during a look can be newer than that look's reading of the host.
+		blocker, blocked := c.Gates.Blocker()
+		if blocker.Gate == model.GateLag && blocker.Outcome == model.Wait {
+			blocked = false
+		}
+		if blocked || len(c.Gates) == 0 || c.Offset == "" || c.Attached == nil || *c.Attached != attached[c.Name] {
 			return fmt.Errorf("%s reads %s, and is shown as %+v", c.Name, attached[c.Name], c)
 		}
 	}
